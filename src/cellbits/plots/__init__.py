@@ -1,0 +1,1 @@
+"""One function a figure. Each takes results and computes nothing."""

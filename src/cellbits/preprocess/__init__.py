@@ -1,0 +1,1 @@
+"""Quality control, normalisation and gene selection."""

@@ -1,0 +1,1 @@
+"""The experiments behind the book's tables: functions that return tidy frames."""

@@ -1,0 +1,1 @@
+"""Steps that span methods: cells to network, network to cells."""
