@@ -1,0 +1,7 @@
+"""The public data sets: download, verify, load as AnnData."""
+
+from cellbits.datasets.catalogue import DATASETS, LABELLED, load
+from cellbits.datasets.download import FILES, DataUnavailableError, fetch
+from cellbits.datasets.rfiles import read_rda
+
+__all__ = ["DATASETS", "FILES", "LABELLED", "DataUnavailableError", "fetch", "load", "read_rda"]

@@ -1,0 +1,64 @@
+"""The data sets that load by name."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from cellbits.datasets.download import FILES
+from cellbits.errors import InputError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+
+class Dataset(NamedTuple):
+    """A data set's registered files, in the order that its loader takes them."""
+
+    description: str
+    files: tuple[str, ...]
+
+    @property
+    def citation(self) -> str:
+        return FILES[self.files[0]].study if self.files else _EMBEDDED_CITATION
+
+    @property
+    def licence(self) -> str:
+        return FILES[self.files[0]].licence if self.files else "BSD-3-Clause (part of scanpy)"
+
+    @property
+    def untried(self) -> bool:
+        return any(FILES[name].untried for name in self.files)
+
+
+def _folder(name: str) -> tuple[str, ...]:
+    return tuple(sorted(file for file in FILES if file.startswith(name + "/")))
+
+
+_EMBEDDED_CITATION = "Zheng et al. 2017, Nat Commun 8:14049"
+_LABELLED = {
+    "okaty": Dataset("mouse serotonergic neurons", _folder("okaty2015")),
+    "pollen": Dataset("human developing cortex, at two depths", _folder("pollen2014_fluidigm")),
+    "usoskin": Dataset("mouse sensory neurons, a subset", _folder("usoskin2015_150cells")),
+    "goolam": Dataset("mouse embryos", _folder("goolam2016")),
+    "mixology_lines": Dataset("five human cell lines", _folder("mixology_celseq2_5cl")),
+    "mixology_rna": Dataset("designed RNA mixtures", _folder("mixology_rnamix_celseq2")),
+    "pancreas": Dataset("mouse developing pancreas", _folder("pancreas")),
+    "paul15": Dataset("mouse myeloid progenitors", ("paul15/counts.rda", "paul15/celltype.rda")),
+    "zeisel": Dataset("mouse cortex and hippocampus", _folder("zeisel")),
+    "pbmc_sorted": Dataset("human sorted blood cells", _folder("zheng2017_pbmc_sorted_3774")),
+}
+LABELLED = tuple(_LABELLED)
+DATASETS = _LABELLED | {"pbmc68k": Dataset("human blood cells, no download needed", ())}
+
+
+def load(name: str) -> "AnnData":
+    """A data set's raw counts (sparse, float32) with cells in rows, downloaded if need be.
+
+    ``obs["label"]`` holds the study's cell types; ``uns`` its ``citation`` and ``licence``.
+    """
+    from cellbits.datasets import loaders
+
+    if name not in DATASETS:
+        raise InputError(f"there is no data set {name!r}; choose from {', '.join(DATASETS)}")
+    dataset = DATASETS[name]
+    adata = getattr(loaders, name)(*dataset.files)
+    adata.uns.update(citation=dataset.citation, licence=dataset.licence)
+    return adata

@@ -1,0 +1,154 @@
+"""How each study's files become raw counts with cells in rows. Arguments are registry names."""
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import anndata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from cellbits.datasets.download import fetch
+from cellbits.datasets.rfiles import read_rda, sparse_matrix
+
+
+def okaty(file: str) -> AnnData:
+    """The single cells, with each gene represented by its transcript with the most reads.
+
+    Reads on shared exons are counted for every isoform, so a sum would count them repeatedly.
+    """
+    table = read_rda(file)["okaty"]
+    counts = table.filter(like="Single.Cell")
+    by_gene = counts.sum(axis=1).groupby(table["Gene.Symbol"].astype(str))
+    rows = by_gene.idxmax()
+    subtypes = [name.split("..")[0].replace(".", "") for name in counts]
+    adata = _cells(counts.loc[rows].T, counts.columns, rows.index, label=subtypes)
+    adata.var["transcript"] = table.loc[rows, "RefSeq.ID"].to_numpy(str)
+    adata.var["length"] = table.loc[rows, "Transcript.Length"].to_numpy(int)
+    return adata
+
+
+def pollen(file: str) -> AnnData:
+    """65 cells, each sequenced twice. The eight subtypes are inferred from two annotations."""
+    experiment = read_rda(file)["fluidigm"]
+    counts = vars(experiment.assays)[".xData"].maps[0][".->data"].listData["counts"]
+    samples = pd.DataFrame(experiment.colData.listData).astype(object)
+    eighth = samples["Cluster1"].isna() & (samples["Cluster2"] == "III")
+    label = samples["Cluster1"].mask(eighth, "III")
+    adata = _from_genes_by_cells(
+        counts,
+        label=label,
+        cell=samples["LibraryName"],
+        coverage=samples["Coverage_Type"].str.lower(),
+        condition=samples["Biological_Condition"],
+    )
+    adata.obs["transition"] = label.isna().to_numpy()
+    return adata
+
+
+def usoskin(file: str) -> AnnData:
+    """150 cells. A cell's smallest positive RPM is taken as one read, which recovers counts."""
+    rpm = read_rda(file)["exdata"]
+    counts = np.round(rpm / rpm.where(rpm > 0).min("dim_0"))
+    cells = [f"cell{number}" for number in range(1, rpm.shape[1] + 1)]
+    return _cells(counts.T, cells, rpm["dim_0"], label=rpm["dim_1"])
+
+
+def goolam(file: str) -> AnnData:
+    study = read_rda(file)["Goolam"]
+    return _from_genes_by_cells(study["data"], label=study["label"])
+
+
+def mixology_lines(*files: str) -> AnnData:
+    """Three plates on their common genes, without the wells that genotypes call doublets."""
+    plates = {}
+    for number, (counts_file, wells_file) in enumerate(zip(files[::2], files[1::2], strict=True)):
+        counts, wells, plate = _csv(counts_file), _csv(wells_file), f"p{number + 1}"
+        wells = wells[wells["demuxlet_cls"] == "SNG"]
+        plates[plate] = _cells(
+            counts[wells.index].T, wells.index, counts.index, label=wells["cell_line_demuxlet"]
+        )
+    return anndata.concat(plates, label="plate", index_unique="-")
+
+
+def mixology_rna(counts_file: str, wells_file: str) -> AnnData:
+    """Labels give the shares of H2228, H1975 and HCC827 RNA in each mixture."""
+    counts, wells = _csv(counts_file), _csv(wells_file)
+    shares = wells[["H2228_prop", "H1975_prop", "HCC827_prop"]]
+    label = shares.map("{:g}".format).agg("/".join, axis=1)
+    return _cells(counts.T, counts.columns, counts.index, label=label)
+
+
+def pancreas(file: str) -> AnnData:
+    study = read_rda(file)["pancreas"]
+    return _from_genes_by_cells(study["spliced"], label=study["clusters"])
+
+
+def paul15(counts_file: str, labels_file: str) -> AnnData:
+    counts = read_rda(counts_file)["counts"]
+    genes, cells = counts.Dimnames
+    return _cells(sparse_matrix(counts).T, cells, genes, label=read_rda(labels_file)["celltype"])
+
+
+def zeisel(values_file: str, labels_file: str) -> AnnData:
+    """The file holds log(1 + counts), and names neither its cells nor its genes."""
+    from scipy.io import loadmat
+
+    counts = np.round(np.expm1(loadmat(fetch(values_file))["zeisel_data"])).T
+    label, subclass = loadmat(fetch(labels_file), squeeze_me=True)["zeisel_names"].T
+    cells = [f"cell{number + 1}" for number in range(counts.shape[0])]
+    genes = [f"gene{number + 1}" for number in range(counts.shape[1])]
+    return _cells(counts, cells, genes, label=label, subclass=subclass)
+
+
+def pbmc_sorted(file: str) -> AnnData:
+    study = read_rda(file)["pbmc_facs"]
+    samples = study["samples"]
+    return _cells(
+        sparse_matrix(study["counts"]),
+        samples["barcode"],
+        study["genes"]["symbol"],
+        label=samples["celltype"],
+        lineage=samples["subpop"],
+    )
+
+
+def pbmc68k() -> AnnData:
+    """The 700 cells inside scanpy's wheel, with their normalisation undone."""
+    scanpy = find_spec("scanpy")  # importing it would take seconds
+    assert scanpy and scanpy.origin
+    with warnings.catch_warnings(action="ignore"):  # the file is in an old format
+        stored = anndata.read_h5ad(Path(scanpy.origin).parent / "datasets/10x_pbmc68k_reduced.h5ad")
+    totals = stored.obs["n_counts"].to_numpy()
+    counts = np.round(np.expm1(stored.raw.X.toarray()) * totals[:, None] / 1e4)
+    adata = _cells(counts, stored.obs_names, stored.raw.var_names, label=stored.obs["bulk_labels"])
+    adata.obs["n_counts"] = totals
+    return adata
+
+
+def _csv(file: str) -> pd.DataFrame:
+    return pd.read_csv(fetch(file), index_col=0)
+
+
+def _from_genes_by_cells(counts: Any, **annotations: Any) -> AnnData:
+    return _cells(counts.T, counts["dim_1"], counts["dim_0"], **annotations)
+
+
+def _cells(counts: Any, cells: Any, genes: Any, **annotations: Any) -> AnnData:
+    def names(values: Any) -> pd.Index:
+        return anndata.utils.make_index_unique(pd.Index(np.asarray(values, str).tolist()))
+
+    columns = {
+        key: pd.Categorical(
+            [None if pd.isna(value) else str(value) for value in np.asarray(values)]
+        )
+        for key, values in annotations.items()
+    }
+    return AnnData(
+        sparse.csr_matrix(counts if sparse.issparse(counts) else np.asarray(counts), dtype="f4"),
+        obs=pd.DataFrame(columns, index=names(cells)),
+        var=pd.DataFrame(index=names(genes)),
+    )
