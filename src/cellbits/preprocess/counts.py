@@ -1,0 +1,94 @@
+"""Checks and summaries of raw counts, each in one pass and without a dense copy."""
+
+import numpy as np
+from scipy import sparse
+
+from cellbits.errors import InputError
+from cellbits.jit import kernel
+from cellbits.preprocess.matrix import Matrix, Values, some, stored
+
+# No logarithm of a count gets this high, and raw counts that are fractions (from RSEM or
+# alevin, say) always do.
+_LARGEST_LOG = 30.0
+
+
+def check_counts(matrix: Matrix, *, allow_empty_cells: bool = False) -> None:
+    """Raise `InputError` unless the values are raw counts. Estimated, fractional counts pass."""
+    smallest, largest, fractions, missing = _survey(stored(matrix.values).ravel(order="K"))
+    if missing:
+        raise InputError(f"{missing:,} values are missing or infinite; a count of nothing is 0")
+    if smallest < 0:
+        raise InputError(f"there are negative values (down to {smallest:.3g}); give raw counts")
+    if fractions and largest < _LARGEST_LOG:
+        raise InputError(
+            f"the values look already logged (fractions, none above {largest:.3g}); give raw counts"
+        )
+    totals = library_sizes(matrix.values)
+    if not totals.any():
+        raise InputError("every count is zero")
+    if not (allow_empty_cells or totals.all()):
+        raise InputError(f"these cells have no counts: {some(matrix.cells[totals == 0])}")
+    if fractions and len(totals) > 1 and np.ptp(totals[totals > 0]) < 1e-3 * totals.max():
+        raise InputError(
+            f"the values look normalised (every cell sums to {totals.max():,.0f}); give raw counts"
+        )
+
+
+def library_sizes(values: Values) -> np.ndarray:
+    """Each cell's total count."""
+    if isinstance(values, np.ndarray):
+        return values.sum(axis=1, dtype=np.float64)
+    return _row_sums(values.data, values.indptr)
+
+
+def log_moments(values: Values, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each gene's mean and variance of ``log1p(count * scale[cell])``, and its detecting cells."""
+    values = sparse.csr_matrix(values)
+    n_cells, n_genes = values.shape
+    total, squares, detected = _log_sums(values.data, values.indices, values.indptr, scale, n_genes)
+    mean = total / n_cells
+    variance = np.maximum(squares - total * mean, 0) / max(n_cells - 1, 1)
+    return mean, variance, detected.astype(np.int64)
+
+
+@kernel
+def _survey(entries: np.ndarray) -> tuple[float, float, int, int]:
+    smallest = largest = 0.0
+    fractions = missing = 0
+    for entry in entries:
+        value = np.float64(entry)
+        missing += not np.isfinite(value)
+        fractions += value != np.floor(value)
+        smallest = value if value < smallest else smallest
+        largest = value if value > largest else largest
+    return smallest, largest, fractions, missing
+
+
+@kernel
+def _row_sums(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    totals = np.empty(len(indptr) - 1)
+    for cell in range(len(totals)):
+        total = 0.0
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            total += data[entry]
+        totals[cell] = total
+    return totals
+
+
+@kernel
+def _log_sums(
+    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, scale: np.ndarray, n_genes: int
+) -> np.ndarray:
+    sums = np.zeros((n_genes, 3))
+    small = np.empty(16)  # most counts are small, so a cell's first logarithms are tabled
+    for cell in range(len(indptr) - 1):
+        for count in range(len(small)):
+            small[count] = np.log1p(count * scale[cell])
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            value, gene = data[entry], indices[entry]
+            tabled = value < len(small) and value == int(value)
+            logged = small[int(value)] if tabled else np.log1p(value * scale[cell])
+            sums[gene, 0] += logged
+            sums[gene, 1] += logged * logged
+            sums[gene, 2] += value > 0
+    return sums.T
