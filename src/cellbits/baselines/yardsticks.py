@@ -1,0 +1,81 @@
+"""Today's usual recipes: scanpy's Leiden clustering, and k-means on principal components."""
+
+from typing import Any
+
+import numpy as np
+
+from cellbits.errors import import_extra
+from cellbits.preprocess.matrix import as_matrix
+
+RESOLUTIONS = np.geomspace(0.05, 4, 20)
+N_VARIABLE_GENES = 2000
+N_COMPONENTS = 50
+N_NEIGHBOURS = 15
+
+
+class LeidenGraph:
+    """scanpy's graph of 15 neighbours on 50 principal components, built once and cut at will."""
+
+    def __init__(self, log_expression: Any, seed: int = 0) -> None:
+        import scanpy as sc
+
+        import_extra("igraph", "baselines")
+        self.seed = seed
+        self.cells = sc.AnnData(obsm={"X_pca": principal_components(log_expression, seed)})
+        sc.pp.neighbors(self.cells, n_neighbors=N_NEIGHBOURS, use_rep="X_pca", random_state=seed)
+
+    @classmethod
+    def from_counts(cls, counts: Any, seed: int = 0) -> "LeidenGraph":
+        """The graph of raw counts, after scanpy's usual preprocessing."""
+        return cls(variable_log_expression(counts), seed)
+
+    def labels(self, n_clusters: int | None = None) -> np.ndarray:
+        """Clusters at resolution 1, or at the first resolution that comes nearest a number."""
+        if n_clusters is None:
+            return self._at(1.0)
+        tried = []
+        for resolution in RESOLUTIONS:
+            tried.append(self._at(resolution))
+            if tried[-1].max() + 1 == n_clusters:
+                break
+        return min(tried, key=lambda labels: abs(labels.max() + 1 - n_clusters))
+
+    def _at(self, resolution: float) -> np.ndarray:
+        import scanpy as sc
+
+        sc.tl.leiden(
+            self.cells,
+            resolution=resolution,
+            flavor="igraph",
+            n_iterations=2,
+            directed=False,
+            random_state=self.seed,
+        )
+        return self.cells.obs["leiden"].to_numpy(dtype=np.int64)
+
+
+def leiden(counts: Any, n_clusters: int | None = None, seed: int = 0) -> np.ndarray:
+    """Cluster raw counts by scanpy's usual recipe. See :class:`LeidenGraph`."""
+    return LeidenGraph.from_counts(counts, seed).labels(n_clusters)
+
+
+def variable_log_expression(counts: Any) -> Any:
+    """log1p of depth-normalised counts, for the 2,000 most variable genes seen in 3 cells."""
+    import scanpy as sc
+
+    cells = sc.AnnData(as_matrix(counts).values.astype(np.float32))
+    sc.pp.filter_genes(cells, min_cells=3)
+    sc.pp.normalize_total(cells)
+    sc.pp.log1p(cells)
+    if cells.n_vars > N_VARIABLE_GENES:
+        sc.pp.highly_variable_genes(cells, n_top_genes=N_VARIABLE_GENES, subset=True)
+    return cells.X
+
+
+def principal_components(log_expression: Any, seed: int = 0) -> np.ndarray:
+    """The first 50 principal components, or as many as the matrix has."""
+    import scanpy as sc
+
+    cells = sc.AnnData(log_expression)
+    sc.pp.pca(cells, n_comps=min(N_COMPONENTS, min(cells.shape) - 1), random_state=seed)
+    return cells.obsm["X_pca"]

@@ -1,0 +1,14 @@
+"""How well two partitions of the same cells agree."""
+
+from numpy.typing import ArrayLike
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+
+def nmi(truth: ArrayLike, labels: ArrayLike) -> float:
+    """Mutual information over the larger of the two entropies, as in the BasClu paper."""
+    return float(normalized_mutual_info_score(truth, labels, average_method="max"))
+
+
+def ari(truth: ArrayLike, labels: ArrayLike) -> float:
+    """The adjusted Rand index: 1 for equal partitions, about 0 for unrelated ones."""
+    return float(adjusted_rand_score(truth, labels))
