@@ -1,0 +1,23 @@
+"""Users' files in; results and fitted models out."""
+
+from cellbits.io.archive import load_archive, save_archive
+from cellbits.io.atomic import atomic_file, atomic_folder, check_writable
+from cellbits.io.reading import describe, read_counts, read_matrix
+from cellbits.io.tables import read_names, read_table
+from cellbits.io.writing import check_matrix_suffix, write_matrix, write_table
+
+__all__ = [
+    "atomic_file",
+    "atomic_folder",
+    "check_matrix_suffix",
+    "check_writable",
+    "describe",
+    "load_archive",
+    "read_counts",
+    "read_matrix",
+    "read_names",
+    "read_table",
+    "save_archive",
+    "write_matrix",
+    "write_table",
+]

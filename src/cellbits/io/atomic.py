@@ -1,0 +1,114 @@
+"""Outputs that appear whole or not at all."""
+
+import errno
+import os
+import secrets
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cellbits.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(
+    path: PathLike, *, folder: bool | None = None, inputs: Iterable[PathLike | None] = ()
+) -> None:
+    """Raise now if writing ``path`` would fail later, or would replace one of ``inputs``.
+
+    ``folder`` says whether the output is a folder or a file; by default it may be either.
+    """
+    target = Path(path).resolve()
+    if target.exists():
+        if any(source and Path(source).exists() and target.samefile(source) for source in inputs):
+            raise InputError(f"{path} is an input and would be overwritten; choose another output")
+        if folder is not None and not (target.is_dir() if folder else target.is_file()):
+            raise InputError(f"cannot write {path}: it is not a {'folder' if folder else 'file'}")
+    home = target if target.is_dir() else _nearest_existing(target.parent)
+    try:
+        with tempfile.TemporaryFile(dir=home, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror} ({home})") from error
+
+
+@contextmanager
+def atomic_file(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path, of the same name, that replaces ``path`` if the block succeeds."""
+    target = Path(path).resolve()
+    with _staging(target.parent, path) as staging:
+        staged = staging / Path(path).name
+        yield staged
+        _publish({staged: target})
+
+
+@contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """Yield an empty folder whose files move into ``path`` together, if the block succeeds.
+
+    Other files in ``path`` are left alone.
+    """
+    target = Path(path).resolve()
+    with _staging(target, path) as staging:
+        yield staging
+        files = [file for file in staging.rglob("*") if file.is_file()]
+        _publish({file: target / file.relative_to(staging) for file in files})
+
+
+def _nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if place.exists())
+
+
+@contextmanager
+def _staging(destination: Path, shown: PathLike) -> Iterator[Path]:
+    """A hidden folder on the destination's disk, so that leaving it is a rename."""
+    staging = _nearest_existing(destination) / f".cellbits-partial-{secrets.token_hex(4)}"
+    try:
+        staging.mkdir()
+        yield staging
+    except OSError as error:
+        ours = error.filename is None or staging.name in str(error.filename)
+        if error.errno in errno.errorcode and ours:
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(shown)) from error
+        raise
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+
+
+def _publish(moves: dict[Path, Path]) -> None:
+    """Do everything that can fail first, and only then rename."""
+    for staged, target in moves.items():
+        with staged.open("r+b") as file:
+            os.fsync(file.fileno())
+        if target.is_file():
+            shutil.copymode(target, staged)
+        elif target.exists():
+            raise InputError(f"cannot write {target}: it is not a file")
+        target.parent.mkdir(parents=True, exist_ok=True)
+    with _interrupts_deferred():
+        for staged, target in moves.items():
+            staged.replace(target)
+
+
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():  # signals never arrive here
+        yield
+        return
+    received: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

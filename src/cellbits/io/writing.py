@@ -1,0 +1,111 @@
+"""Tables and matrices, written atomically in the format that their suffix names."""
+
+import gzip
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits.errors import InputError
+from cellbits.io.atomic import PathLike, atomic_file
+from cellbits.io.names import as_formula_free, as_spreadsheet_text
+from cellbits.io.text import format_suffix
+from cellbits.preprocess.matrix import Matrix, as_matrix, dense, is_anndata
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
+_BLOCK_ENTRIES = 1 << 19
+
+
+def check_matrix_suffix(path: PathLike) -> None:
+    """Raise now if :func:`write_matrix` would not know the format."""
+    if Path(path).suffix.lower() != ".h5ad":
+        _separator(path, ".h5ad, ")
+
+
+def write_table(frame: pd.DataFrame, path: PathLike, *, index: bool | None = None) -> None:
+    """Write a table for people to open. No spreadsheet will run or rewrite its text.
+
+    The index is written unless it only numbers the rows, or ``index`` says otherwise.
+    """
+    if index is None:
+        index = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+
+    def guard(value: Any) -> Any:
+        return as_spreadsheet_text(value) if isinstance(value, str) else value
+
+    safe = frame.rename(index=guard, columns=guard).rename_axis(list(map(guard, frame.index.names)))
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind not in "biuf":
+            safe.isetitem(position, safe.iloc[:, position].astype(object).map(guard))
+    with _text_output(path) as file:
+        safe.to_csv(file, sep=_separator(path), index=index, lineterminator="\n")
+
+
+def write_matrix(data: Any, path: PathLike, *, genes_in_rows: bool = False) -> None:
+    """Write an AnnData or a DataFrame as .h5ad, or as .csv or .tsv, gzipped or not.
+
+    In text, a missing value is an empty field, and every number reads back exactly.
+    """
+    check_matrix_suffix(path)
+    if Path(path).suffix.lower() == ".h5ad":
+        return _write_h5ad(data, path)
+    values, rows, columns = as_matrix(data)
+    if genes_in_rows:
+        values = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
+        rows, columns = columns, rows
+    with _text_output(path) as file:
+        corner = "gene" if genes_in_rows else "cell"
+        file.writelines(_lines(Matrix(values, rows, columns), corner, _separator(path)))
+    return None
+
+
+def _write_h5ad(data: Any, path: PathLike) -> None:
+    from anndata import AnnData
+
+    if not is_anndata(data):
+        values, cells, genes = as_matrix(data)
+        data = AnnData(values, *(pd.DataFrame(index=names.astype(str)) for names in (cells, genes)))
+    with atomic_file(path) as partial:
+        data.write_h5ad(partial)
+
+
+def _separator(path: PathLike, other_formats: str = "") -> str:
+    file = Path(path)
+    if format_suffix(file) not in _SEPARATORS or file.suffix.lower() not in (*_SEPARATORS, ".gz"):
+        raise InputError(f"{path} must end in {other_formats}.csv, .tsv, .csv.gz or .tsv.gz")
+    return _SEPARATORS[format_suffix(file)]
+
+
+@contextmanager
+def _text_output(path: PathLike) -> Iterator[IO[str]]:
+    with atomic_file(path) as partial:
+        zipped = partial.suffix.lower() == ".gz"
+        raw: Any = gzip.GzipFile(partial, "wb", 1, mtime=0) if zipped else partial.open("wb")
+        with io.TextIOWrapper(raw, encoding="utf-8", newline="") as file:
+            yield file
+
+
+def _lines(matrix: Matrix, corner: str, separator: str) -> Iterator[str]:
+    """Each distinct value in a block is formatted once; counts and bits have very few."""
+
+    def field(name: Any) -> str:
+        text = as_formula_free(str(name))
+        quote = any(character in text for character in '",;\t\r\n')
+        return '"' + text.replace('"', '""') + '"' if quote else text
+
+    yield separator.join([corner, *map(field, matrix.genes)]) + "\n"
+    step = max(1, _BLOCK_ENTRIES // len(matrix.genes))
+    for start in range(0, len(matrix.cells), step):
+        block = dense(matrix.values[start : start + step])
+        codes, distinct = pd.factorize(block.ravel())
+        texts = (
+            distinct.astype(str).tolist() if block.dtype == "f4" else map(repr, distinct.tolist())
+        )
+        words = np.array([*(text.removesuffix(".0") for text in texts), ""], object)  # -1 is NaN
+        rows = words[codes].reshape(block.shape).tolist()
+        for name, row in zip(matrix.cells[start : start + step], rows, strict=True):
+            yield f"{field(name)}{separator}{separator.join(row)}\n"
