@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from cellbits.baselines.shared import Cells, Partitions, kmeans_labels
 from cellbits.errors import import_extra
 from cellbits.preprocess.matrix import as_matrix
 
@@ -59,6 +60,18 @@ def leiden(counts: Any, n_clusters: int | None = None, seed: int = 0) -> np.ndar
     return LeidenGraph.from_counts(counts, seed).labels(n_clusters)
 
 
+def leiden_partitions(cells: Cells, n_clusters: int, seed: int = 0) -> Partitions:
+    """Leiden at its default resolution, and at the one that suits the number of clusters."""
+    graph = LeidenGraph(_scanpy_input(cells), seed)
+    return {"Leiden": graph.labels(), "Leiden (K given)": graph.labels(n_clusters)}
+
+
+def pca_kmeans(cells: Cells, n_clusters: int, seed: int = 0) -> Partitions:
+    """k-means on the principal components that Leiden's graph is built from."""
+    components = principal_components(_scanpy_input(cells), seed)
+    return {"PCA + k-means": kmeans_labels(components, n_clusters, seed)}
+
+
 def variable_log_expression(counts: Any) -> Any:
     """log1p of depth-normalised counts, for the 2,000 most variable genes seen in 3 cells."""
     import scanpy as sc
@@ -79,3 +92,10 @@ def principal_components(log_expression: Any, seed: int = 0) -> np.ndarray:
     cells = sc.AnnData(log_expression)
     sc.pp.pca(cells, n_comps=min(N_COMPONENTS, min(cells.shape) - 1), random_state=seed)
     return cells.obsm["X_pca"]
+
+
+def _scanpy_input(cells: Cells) -> Any:
+    """The whole recipe for a whole transcriptome; genes already selected go in as they are."""
+    if cells.counts.shape[1] > N_VARIABLE_GENES:
+        return variable_log_expression(cells.counts)
+    return cells.log_expression

@@ -1,5 +1,6 @@
 """How well two partitions of the same cells agree."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
@@ -12,3 +13,9 @@ def nmi(truth: ArrayLike, labels: ArrayLike) -> float:
 def ari(truth: ArrayLike, labels: ArrayLike) -> float:
     """The adjusted Rand index: 1 for equal partitions, about 0 for unrelated ones."""
     return float(adjusted_rand_score(truth, labels))
+
+
+def agreement(truth: ArrayLike, labels: ArrayLike) -> dict[str, float]:
+    """A table's row for one partition: ``nmi``, ``ari`` and ``n_clusters``."""
+    n_clusters = len(np.unique(np.asarray(labels)))
+    return {"nmi": nmi(truth, labels), "ari": ari(truth, labels), "n_clusters": n_clusters}

@@ -1,0 +1,56 @@
+"""What the rival methods have in common: their input, and the steps that several end with."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from scipy.cluster.hierarchy import cut_tree, ward
+from sklearn.cluster import KMeans
+
+Partitions = dict[str, np.ndarray]
+"""A label for each cell, under the name of each setting that one run of a method yields."""
+
+_DENSITY_BINS = 2048
+
+
+class Cells(NamedTuple):
+    """Counts (cells × genes, possibly a selection) and each cell's total over all its genes."""
+
+    counts: np.ndarray
+    library_sizes: np.ndarray
+
+    @classmethod
+    def from_counts(cls, counts: np.ndarray, genes: np.ndarray | slice = slice(None)) -> "Cells":
+        """Keep those of the given columns that some cell expresses."""
+        chosen = counts[:, genes].astype(np.float64)
+        return cls(chosen[:, chosen.any(axis=0)], counts.sum(axis=1, dtype=np.float64))
+
+    @property
+    def log_expression(self) -> np.ndarray:
+        """log₂(counts per million + 1)."""
+        return np.log1p(self.counts * (1e6 / self.library_sizes[:, None])) / np.log(2)
+
+
+def ward_labels(points: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Cut Ward's tree of the rows."""
+    return cut_tree(ward(points), n_clusters).ravel()
+
+
+def kmeans_labels(points: np.ndarray, n_clusters: int, seed: int) -> np.ndarray:
+    """The best of 20 runs of k-means on the rows."""
+    return KMeans(n_clusters, n_init=20, random_state=seed).fit_predict(points)
+
+
+def density(
+    values: np.ndarray, shape: Literal["gaussian", "epanechnikov"] = "gaussian"
+) -> tuple[np.ndarray, np.ndarray]:
+    """A binned kernel density estimate with Silverman's bandwidth, R's default: (grid, height)."""
+    quartiles = np.percentile(values, [25, 75])
+    spread = min(values.std(ddof=1), np.ptp(quartiles) / 1.34) or values.std(ddof=1) or 1.0
+    bandwidth = 0.9 * spread * values.size**-0.2
+    span = values.min() - 3 * bandwidth, values.max() + 3 * bandwidth
+    mass, edges = np.histogram(values, _DENSITY_BINS, span, density=True)
+    step = (edges[1] - edges[0]) / bandwidth
+    reach = min(int(6 / step), _DENSITY_BINS // 2 - 1)
+    squares = (np.arange(-reach, reach + 1) * step) ** 2
+    weights = np.exp(-squares / 2) if shape == "gaussian" else 5 - squares[squares < 5]
+    return (edges[1:] + edges[:-1]) / 2, np.convolve(mass, weights / weights.sum(), "same")

@@ -1,0 +1,82 @@
+"""The simulation study of the BasClu paper's Section 3."""
+
+import time
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits.basclu.simulation import SCENARIOS, Simulation, simulate_scenario
+from cellbits.baselines import RIVALS, Cells
+from cellbits.studies.metrics import agreement
+from cellbits.studies.store import Study
+
+N_CLUSTERS = 10
+SCALINGS = ("library size", "own total", "none")
+
+
+def simulated(scenario: int, replicate: int, sizes: str = "equal") -> Simulation:
+    """One data set of the study. Scenarios and replicates never share their random numbers."""
+    rng = np.random.default_rng([scenario, replicate])
+    return simulate_scenario(scenario, rng, unequal_sizes=sizes == "unequal")
+
+
+def rival_input(data: Simulation, scaling: str = "library size") -> Cells:
+    """The counts exp(x), with zeros for dropouts, and what a rival divides each cell by.
+
+    The paper does not say. By default each cell is brought to the typical depth with the true
+    library size, so the rivals know all that BasClu knows.
+    """
+    cells = Cells.from_counts(np.nan_to_num(np.exp(data.x)))
+    library_sizes = {
+        "library size": 1e6 * np.exp(data.s - data.s.mean()),
+        "own total": cells.library_sizes,
+        "none": np.full(len(data.s), 1e6),
+    }
+    return Cells(cells.counts, library_sizes[scaling])
+
+
+def score_rival(
+    run: str, scenario: int, replicate: int, sizes: str = "equal", scaling: str = "library size"
+) -> pd.DataFrame:
+    """A row for each setting that one run of a rival yields. They share its CPU time."""
+    data = simulated(scenario, replicate, sizes)
+    cells = rival_input(data, scaling)
+    start = time.process_time()
+    partitions = RIVALS[run](cells, N_CLUSTERS, replicate)
+    return _rows(partitions, data, cpu_seconds=time.process_time() - start)
+
+
+def _rows(partitions: dict[str, np.ndarray], data: Simulation, **shared: Any) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"method": method, **agreement(data.labels, labels), **shared}
+        for method, labels in partitions.items()
+    )
+
+
+_DATA_SETS: dict[str, Any] = {
+    "sizes": ["equal", "unequal"],
+    "scenario": list(SCENARIOS),
+    "replicate": range(5),
+}
+_ONE_DATA_SET: dict[str, Any] = {"sizes": ["equal"], "scenario": [12], "replicate": [0]}
+
+SIMULATED_RIVALS = Study(
+    "simulated_rivals",
+    score_rival,
+    grid={"run": list(RIVALS), **_DATA_SETS},
+    check={"run": ["CIDR", "SIMLR", "ZIFA (5)", "rawZ", "MASTZ"], **_ONE_DATA_SET},
+    tolerances={"nmi": 0.03},
+)
+RIVAL_SCALING = Study(
+    "simulated_scaling",
+    score_rival,
+    grid={
+        "run": ["CIDR", "SIMLR", "ZIFA (5)"],
+        "scaling": SCALINGS,
+        "scenario": list(SCENARIOS),
+        "replicate": [0],
+    },
+    check={"run": ["CIDR"], "scenario": [12]},
+    tolerances={"nmi": 0.03},
+)
