@@ -1,0 +1,37 @@
+title: cellbits
+author: The cellbits developers
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [_build, .venv, .tools]
+
+# `cellbits book` runs the chapters through papermill, then renders what they gave.
+execute:
+  execute_notebooks: "off"
+  stderr_output: warn
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+bibtex_bibfiles: [book/references.bib]
+
+html:
+  home_page_in_navbar: true
+
+launch_buttons:
+  binderhub_url: ""
+
+sphinx:
+  extra_extensions:
+    - sphinx.ext.autodoc
+    - sphinx.ext.napoleon
+    - sphinx-mathjax-offline
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    bibtex_reference_style: author_year
+    html_css_files: [book.css]
+    html_static_path: [book/static]
+    language: en_GB
+    myst_heading_anchors: 3
+    napoleon_use_ivar: true
+    nb_merge_streams: true

@@ -1,0 +1,80 @@
+"""Run independent tasks on local cores or on a Dask cluster, with the same results."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from cellbits.errors import InputError, import_extra
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CONNECT_SECONDS = 10
+
+
+def run_tasks(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int | None = None,
+    scheduler: str | None = None,
+    threads: bool = False,
+) -> Iterator[Result]:
+    """Yield ``function(item)`` for each item, in order.
+
+    A task must take its randomness from its item and return all that it computes: on processes
+    and on Dask it works on a copy, and Dask runs it again if its worker dies.
+
+    Args:
+        function: The task.
+        items: One argument for each task.
+        n_jobs: Local workers. ``None`` or -1 uses every core; 1 stays in the calling thread.
+        scheduler: The address of a Dask scheduler, whose workers then run the tasks.
+        threads: Use local threads, not processes. This suits kernels that release the GIL.
+    """
+    items = list(items)
+    if scheduler is not None:
+        return _on_dask(function, items, scheduler)
+    workers = min(worker_count(n_jobs), len(items))
+    if workers <= 1:
+        return (function(item) for item in items)
+    return (_on_threads if threads else _on_processes)(function, items, workers)
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """The number of workers that ``n_jobs`` stands for; -2 is all cores but one, and so on."""
+    if n_jobs == 0:
+        raise InputError("the number of jobs must not be 0; use 1 for a single core")
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    from joblib import cpu_count
+
+    return max(1, cpu_count() + 1 + (n_jobs or -1))
+
+
+def _on_threads(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    # On an interrupt, ``map`` cancels the tasks that have not started.
+    with ThreadPoolExecutor(workers) as pool:
+        yield from pool.map(function, items)
+
+
+def _on_processes(function: Callable[[Any], Any], items: list[Any], workers: int) -> Iterator[Any]:
+    from joblib import Parallel, delayed
+
+    pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
+    yield from pool(delayed(function)(item) for item in items)
+
+
+def _on_dask(function: Callable[[Any], Any], items: list[Any], address: str) -> Iterator[Any]:
+    distributed = import_extra("distributed", "dask")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address!r}") from error
+    with client:
+        # The item is bound here so that Dask does not read its tuples and strings as a graph.
+        futures = [client.submit(partial(function, item), pure=False) for item in items]
+        while futures:
+            yield futures.pop(0).result()

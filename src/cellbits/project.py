@@ -1,0 +1,21 @@
+"""Find the clone of cellbits that holds the book and the stored studies."""
+
+from pathlib import Path
+
+from cellbits.errors import InputError
+
+# Set while the book builds, so that a build which is interrupted keeps its finished studies too.
+KEEP_PROGRESS = "CELLBITS_KEEP_PROGRESS"
+
+
+def project_root() -> Path:
+    """The clone around the working directory, or else the one this package is imported from."""
+    for folder in (Path.cwd(), *Path.cwd().parents, *Path(__file__).parents):
+        if (folder / "_toc.yml").is_file() and (folder / "src" / "cellbits").is_dir():
+            return folder
+    raise InputError("the book and its studies are not installed; run this in a clone of cellbits")
+
+
+def progress_folder() -> Path:
+    """Where unfinished studies keep the results of their finished tasks."""
+    return project_root() / "_build" / "progress"

@@ -1,0 +1,309 @@
+"""Long studies: run once, store a tidy table, and recompute a slice of it in every build.
+
+A study is a function that runs one task, and a grid of tasks::
+
+    def score(scenario: int, replicate: int, n_chains: int) -> pd.DataFrame: ...
+
+    RECOVERY = Study(
+        "recovery",
+        score,
+        grid={"scenario": range(1, 17), "replicate": range(5)},
+        settings={"n_chains": 4},
+        check={"scenario": [1], "replicate": [0]},
+        tolerances={"nmi": 0.03},
+    )
+
+``cellbits study recovery`` writes ``data/results/recovery.csv`` and its parameters, and a chapter
+calls ``RECOVERY.table(full=full, scheduler=scheduler)``. Nothing else changes a stored table.
+"""
+
+import hashlib
+import io
+import itertools
+import json
+import os
+import pkgutil
+import platform
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits.errors import InputError
+from cellbits.io import atomic_file
+from cellbits.parallel import run_tasks, worker_count
+from cellbits.project import KEEP_PROGRESS, progress_folder, project_root
+
+Task = dict[str, Any]
+Selection = Mapping[str, Sequence[Any]]
+Progress = Callable[[int, int], None]
+
+
+class StaleStudyError(InputError):
+    """A stored table is missing, or no longer agrees with the code that made it."""
+
+
+@dataclass(frozen=True)
+class Study:
+    """An experiment that is too long to repeat in every build of the book.
+
+    Args:
+        name: Names the stored files. A study whose name starts with ``speed_`` measures time:
+            it runs one task at a time, records the hardware and needs no ``check``.
+        run: Runs one task. It gets one value of each grid axis and all the settings as keywords,
+            and returns a frame, or a dict for a single row. The axes are added as columns.
+        grid: The values of each axis (text, numbers or booleans). Each combination is a task.
+        settings: JSON values that every task gets.
+        check: The cheap slice that every build recomputes: the values to keep of some axes.
+        tolerances: The absolute difference allowed in each column that the check compares.
+            Chains differ between processors, so allow for Monte Carlo error.
+        keep: Says whether a combination is a task, when not all are. It gets the axes as keywords.
+    """
+
+    name: str
+    run: Callable[..., pd.DataFrame | Mapping[str, Any]]
+    _: KW_ONLY
+    grid: Selection
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    check: Selection = field(default_factory=dict)
+    tolerances: Mapping[str, float] = field(default_factory=dict)
+    keep: Callable[..., bool] | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.is_timing or (self.check and self.tolerances)):
+            raise ValueError(f"the study {self.name} needs a slice to check, and its tolerances")
+
+    @property
+    def is_timing(self) -> bool:
+        """Whether the study measures time."""
+        return self.name.startswith("speed_")
+
+    def table(
+        self,
+        *,
+        full: bool = False,
+        n_jobs: int | None = None,
+        scheduler: str | None = None,
+        **parameters: Any,
+    ) -> pd.DataFrame:
+        """The stored table, once its slice has been recomputed and found to agree.
+
+        With ``full``, or with ``parameters`` (axes or settings) that differ from the study's own,
+        every task is recomputed instead, and the stored table is left as it is.
+        A timing study's ``attrs["hardware"]`` describes the machine.
+        """
+        study = self._with(parameters)
+        if full or study._parameters() != self._parameters():
+            table = _parse(study._compute(study._tasks(), n_jobs, scheduler))
+            study._forget_progress()
+            table.attrs = study._record()
+            return table
+        table = self.stored()
+        if self.check:
+            self._check_slice()
+        return table
+
+    def stored(self) -> pd.DataFrame:
+        """The stored table, without the slice check: for a second chapter that quotes it."""
+        record = self._stored_record()
+        if record is None:
+            raise self._stale("has no stored table")
+        if any(record[part] != value for part, value in self._parameters().items()):
+            raise self._stale("was stored with other parameters")
+        text = _read_text(self._path(".csv"))
+        if any(self._rows(text, task).empty for task in self._tasks()):
+            raise self._stale("lacks the rows of some tasks")
+        table = _parse(text)
+        table.attrs = record
+        return table
+
+    def rerun(
+        self,
+        only: Selection | None = None,
+        *,
+        n_jobs: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress | None = None,
+    ) -> Path:
+        """Recompute the study, store it and return the table's path.
+
+        ``only`` names values of some axes. Then just those tasks run, and the others keep their
+        stored rows. A run that was interrupted resumes, unless the code has changed since.
+        """
+        chosen, record = self._tasks(only), self._stored_record()
+        if only and record and record["settings"] != self._parameters()["settings"]:
+            raise InputError(f"the settings of {self.name} have changed, so rerun all its tasks")
+        fresh = self._compute(chosen, n_jobs, scheduler, progress)
+        old = _read_text(self._path(".csv")) if only and record else fresh
+        parts = [self._rows(fresh if task in chosen else old, task) for task in self._tasks()]
+        _write(pd.concat(parts).to_csv(index=False, lineterminator="\n"), self._path(".csv"))
+        _write(json.dumps(self._record(), indent=1) + "\n", self._path(".json"))
+        self._forget_progress(chosen)
+        return self._path(".csv")
+
+    def _with(self, parameters: Mapping[str, Any]) -> "Study":
+        self._require_known(parameters, [*self.grid, *self.settings])
+        grid = {name: parameters.get(name, values) for name, values in self.grid.items()}
+        return replace(
+            self,
+            grid={name: [v] if np.isscalar(v) else list(v) for name, v in grid.items()},
+            settings={name: parameters.get(name, value) for name, value in self.settings.items()},
+        )
+
+    def _require_known(self, names: Iterable[str], known: Sequence[str]) -> None:
+        for name in names:
+            if name not in known:
+                raise InputError(f"{self.name} has no {name!r}; choose from: {', '.join(known)}")
+
+    def _tasks(self, only: Selection | None = None) -> list[Task]:
+        axes = {name: list(dict.fromkeys(values)) for name, values in self.grid.items()}
+        self._require_known(only or {}, list(axes))
+        for name, values in (only or {}).items():
+            by_text = {str(value): value for value in axes[name]}
+            self._require_known(map(str, values), list(by_text))
+            axes[name] = [by_text[text] for text in dict.fromkeys(map(str, values))]
+        tasks = (dict(zip(axes, row, strict=True)) for row in itertools.product(*axes.values()))
+        kept = [task for task in tasks if self.keep is None or self.keep(**task)]
+        if not kept:
+            raise InputError(f"these parameters leave {self.name} with no task")
+        return kept
+
+    def _compute(
+        self,
+        tasks: list[Task],
+        n_jobs: int | None,
+        scheduler: str | None,
+        progress: Progress | None = None,
+    ) -> pd.DataFrame:
+        """The tasks' rows as text, each saved as it arrives so that a killed run can resume."""
+        if self.is_timing:
+            n_jobs, scheduler = 1, None
+        pending = [task for task in tasks if not self._progress_path(task).exists()]
+        report = progress or (lambda done, total: None)
+        done = len(tasks) - len(pending)
+        report(done, len(tasks))
+        work = partial(_run_task, self.run, self.settings)
+        results = run_tasks(work, pending, n_jobs=n_jobs, scheduler=scheduler)
+        for task, text in zip(pending, results, strict=True):
+            _write(text, self._progress_path(task))
+            done += 1
+            report(done, len(tasks))
+        return pd.concat([_read_text(self._progress_path(task)) for task in tasks])
+
+    def _check_slice(self) -> None:
+        stored = _read_text(self._path(".csv"))
+        compared = set()
+        for task in self._tasks(self.check):
+            old = _parse(self._rows(stored, task))
+            new = _parse(_read_text(io.StringIO(_run_task(self.run, self.settings, task))))
+            where = ", ".join(f"{name}={value}" for name, value in task.items())
+            if len(old) != len(new):
+                raise self._stale(f"holds {len(old)} rows for {where}, but now gives {len(new)}")
+            # A column that only other tasks fill is empty here.
+            old, new = (rows.reindex(columns=list(self.tolerances)) for rows in (old, new))
+            for column, tolerance in self.tolerances.items():
+                for was, now in zip(old[column], new[column], strict=True):
+                    if not _agree(was, now, tolerance):
+                        raise self._stale(
+                            f"holds {column} = {was} for {where}, but now gives {now} "
+                            f"(tolerance {tolerance})"
+                        )
+            compared |= set(new.dropna(axis=1, how="all"))
+        if not compared:
+            raise ValueError(f"the slice of {self.name} gives none of the columns to compare")
+
+    def _rows(self, text: pd.DataFrame, task: Task) -> pd.DataFrame:
+        if not set(task) <= set(text):
+            return text.iloc[:0]
+        return text[(text[list(task)] == [str(value) for value in task.values()]).all(axis=1)]
+
+    def _parameters(self) -> dict[str, Any]:
+        grid = {name: list(values) for name, values in self.grid.items()}
+        return json.loads(_to_json({"grid": grid, "settings": dict(self.settings)}))
+
+    def _record(self) -> dict[str, Any]:
+        return self._parameters() | ({"hardware": hardware()} if self.is_timing else {})
+
+    def _stored_record(self) -> dict[str, Any] | None:
+        if not (self._path(".json").exists() and self._path(".csv").exists()):
+            return None
+        return json.loads(self._path(".json").read_text(encoding="utf-8"))
+
+    def _path(self, suffix: str) -> Path:
+        return project_root() / "data" / "results" / f"{self.name}{suffix}"
+
+    def _progress_path(self, task: Task) -> Path:
+        key = _to_json([task, dict(self.settings), _source_digest()])
+        return progress_folder() / self.name / f"{hashlib.sha256(key.encode()).hexdigest()}.csv"
+
+    def _forget_progress(self, tasks: list[Task] | None = None) -> None:
+        if KEEP_PROGRESS not in os.environ:
+            for task in tasks or self._tasks():
+                self._progress_path(task).unlink(missing_ok=True)
+
+    def _stale(self, reason: str) -> StaleStudyError:
+        return StaleStudyError(f"the study {self.name} {reason}; run: cellbits study {self.name}")
+
+
+def all_studies() -> dict[str, Study]:
+    """Every study that a module of ``cellbits.studies`` defines, by name."""
+    package = import_module("cellbits.studies")
+    modules = pkgutil.walk_packages(package.__path__, "cellbits.studies.")
+    values = (value for module in modules for value in vars(import_module(module.name)).values())
+    return dict(sorted({v.name: v for v in values if isinstance(v, Study)}.items()))
+
+
+def hardware() -> str:
+    """The processor, the number of cores in use and the Python version, in one line."""
+    cpuinfo = Path("/proc/cpuinfo")
+    lines = cpuinfo.read_text().splitlines() if cpuinfo.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    processor = next(names, platform.processor() or platform.machine())
+    return f"{processor}, {worker_count(None)} cores, Python {platform.python_version()}"
+
+
+def _run_task(run: Callable[..., Any], settings: Mapping[str, Any], task: Task) -> str:
+    """One task's rows as CSV, so that fresh, resumed and stored results are rounded alike."""
+    result = run(**task, **settings)
+    rows = result if isinstance(result, pd.DataFrame) else pd.DataFrame([result])
+    if rows.empty:
+        raise ValueError(f"the task {task} returned no rows")
+    rows = rows.assign(**{name: str(value) for name, value in task.items()})
+    columns = [*task, *(column for column in rows if column not in task)]
+    return rows[columns].to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def _agree(was: Any, now: Any, tolerance: float) -> bool:
+    if isinstance(was, str) or isinstance(now, str):
+        return bool(was == now)
+    return bool(np.isclose(float(was), float(now), rtol=1e-9, atol=tolerance, equal_nan=True))
+
+
+def _read_text(source: Path | io.StringIO) -> pd.DataFrame:
+    return pd.read_csv(source, dtype=str, keep_default_na=False)
+
+
+def _parse(text: pd.DataFrame) -> pd.DataFrame:
+    return pd.read_csv(io.StringIO(text.to_csv(index=False)), keep_default_na=False, na_values=[""])
+
+
+def _write(text: str, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with atomic_file(path) as temporary:
+        temporary.write_bytes(text.encode())
+
+
+def _to_json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, default=lambda other: np.asarray(other).tolist())
+
+
+@cache
+def _source_digest() -> str:
+    """Ties saved progress to the code that made it."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
