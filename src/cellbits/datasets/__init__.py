@@ -2,6 +2,15 @@
 
 from cellbits.datasets.catalogue import DATASETS, LABELLED, load
 from cellbits.datasets.download import FILES, DataUnavailableError, fetch
-from cellbits.datasets.rfiles import read_rda
+from cellbits.datasets.rfiles import read_rda, read_rda_table
 
-__all__ = ["DATASETS", "FILES", "LABELLED", "DataUnavailableError", "fetch", "load", "read_rda"]
+__all__ = [
+    "DATASETS",
+    "FILES",
+    "LABELLED",
+    "DataUnavailableError",
+    "fetch",
+    "load",
+    "read_rda",
+    "read_rda_table",
+]

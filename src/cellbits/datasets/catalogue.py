@@ -1,7 +1,8 @@
 """The data sets that load by name."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from cellbits.datasets.cache import converted
 from cellbits.datasets.download import FILES
 from cellbits.errors import InputError
 
@@ -46,7 +47,14 @@ _LABELLED = {
     "pbmc_sorted": Dataset("human sorted blood cells", _folder("zheng2017_pbmc_sorted_3774")),
 }
 LABELLED = tuple(_LABELLED)
-DATASETS = _LABELLED | {"pbmc68k": Dataset("human blood cells, no download needed", ())}
+DATASETS = _LABELLED | {
+    "pbmc68k": Dataset("human blood cells, no download needed", ()),
+    "usoskin_full": Dataset("mouse sensory neurons, all 622", _folder("usoskin2015")),
+    "retina_counts": Dataset(
+        "mouse embryonic retina",
+        ("retina/GSE122466_Retina_Batch1_RAW.tsv", "retina/GSE122466_metadata_batch1_v3.tsv"),
+    ),
+}
 
 
 def load(name: str) -> "AnnData":
@@ -54,11 +62,17 @@ def load(name: str) -> "AnnData":
 
     ``obs["label"]`` holds the study's cell types; ``uns`` its ``citation`` and ``licence``.
     """
+    from anndata import AnnData
+
     from cellbits.datasets import loaders
 
     if name not in DATASETS:
         raise InputError(f"there is no data set {name!r}; choose from {', '.join(DATASETS)}")
     dataset = DATASETS[name]
-    adata = getattr(loaders, name)(*dataset.files)
-    adata.uns.update(citation=dataset.citation, licence=dataset.licence)
-    return adata
+
+    def convert() -> dict[str, Any]:
+        adata = getattr(loaders, name)(*dataset.files)
+        return {"X": adata.X, "obs": adata.obs, "var": adata.var}
+
+    parts = converted(name, dataset.files, convert) if dataset.files else convert()
+    return AnnData(**parts, uns={"citation": dataset.citation, "licence": dataset.licence})

@@ -14,7 +14,7 @@ from cellbits.errors import InputError
 TIMEOUT_SECONDS = 10
 
 
-class DataUnavailableError(RuntimeError):
+class DataUnavailableError(OSError):
     """A public file is not on this machine, and no sound copy could be downloaded."""
 
 
@@ -97,6 +97,8 @@ def _download(name: str) -> Path:
         target.unlink(missing_ok=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         pooch.core.stream_download(file.url, target, None, download_and_verify)
+    except DataUnavailableError:
+        raise
     except OSError as error:  # the errors of requests are OSErrors too
         raise DataUnavailableError(
             f"{name} could not be downloaded from {file.url} "

@@ -12,7 +12,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from cellbits.datasets.download import fetch
-from cellbits.datasets.rfiles import read_rda, sparse_matrix
+from cellbits.datasets.rfiles import read_rda
+from cellbits.io import read_matrix
 
 
 def okaty(file: str) -> AnnData:
@@ -22,8 +23,7 @@ def okaty(file: str) -> AnnData:
     """
     table = read_rda(file)["okaty"]
     counts = table.filter(like="Single.Cell")
-    by_gene = counts.sum(axis=1).groupby(table["Gene.Symbol"].astype(str))
-    rows = by_gene.idxmax()
+    rows = counts.sum(axis=1).groupby(table["Gene.Symbol"].astype(str)).idxmax()
     subtypes = [name.split("..")[0].replace(".", "") for name in counts]
     adata = _cells(counts.loc[rows].T, counts.columns, rows.index, label=subtypes)
     adata.var["transcript"] = table.loc[rows, "RefSeq.ID"].to_numpy(str)
@@ -90,7 +90,7 @@ def pancreas(file: str) -> AnnData:
 def paul15(counts_file: str, labels_file: str) -> AnnData:
     counts = read_rda(counts_file)["counts"]
     genes, cells = counts.Dimnames
-    return _cells(sparse_matrix(counts).T, cells, genes, label=read_rda(labels_file)["celltype"])
+    return _cells(_sparse(counts).T, cells, genes, label=read_rda(labels_file)["celltype"])
 
 
 def zeisel(values_file: str, labels_file: str) -> AnnData:
@@ -108,7 +108,7 @@ def pbmc_sorted(file: str) -> AnnData:
     study = read_rda(file)["pbmc_facs"]
     samples = study["samples"]
     return _cells(
-        sparse_matrix(study["counts"]),
+        _sparse(study["counts"]),
         samples["barcode"],
         study["genes"]["symbol"],
         label=samples["celltype"],
@@ -127,6 +127,32 @@ def pbmc68k() -> AnnData:
     adata = _cells(counts, stored.obs_names, stored.raw.var_names, label=stored.obs["bulk_labels"])
     adata.obs["n_counts"] = totals
     return adata
+
+
+def usoskin_full(file: str) -> AnnData:
+    """All 622 cells: an ExpressionSet whose samples are labelled at three levels. Untried."""
+    [study] = read_rda(file).values()
+    samples, genes = study.phenoData.data, study.featureData.data.iloc[:, 0]
+    return _cells(
+        np.asarray(study.assayData["exprs"]).T,
+        samples.index,
+        genes,
+        label=samples["Level 3"],
+        major_type=samples["Level 1"],
+        session=samples["Picking sessions"],
+    )
+
+
+def retina_counts(counts_file: str, labels_file: str) -> AnnData:
+    """The first lane, with the labels of the scBoolSeq authors. Untried."""
+    counts = read_matrix(fetch(counts_file), genes_in_rows=True)
+    labels = pd.read_csv(fetch(labels_file), sep="\t", index_col=0)["label"]
+    return _cells(counts.X, counts.obs_names, counts.var_names, label=labels[counts.obs_names])
+
+
+def _sparse(slots: Any) -> sparse.csc_matrix:
+    """The matrix that the slots of an R ``dgCMatrix`` describe."""
+    return sparse.csc_matrix((slots.x, slots.i, slots.p), shape=tuple(slots.Dim))
 
 
 def _csv(file: str) -> pd.DataFrame:
