@@ -55,7 +55,9 @@ def read_delimited(path: Path, *, genes_in_rows: bool, allow_missing: bool) -> T
 
     text = {at: fields[start :: len(text_columns)] for start, at in enumerate(text_columns)}
     names = text.get(columns.names) or [str(number + 1) for number in range(n_rows)]
-    kept = {head.names[at]: text[at] for at in columns.annotations if head.names[at]}
+    # HDF5, where these columns may end up, allows no slash in a name.
+    kept = {head.names[at].replace("/", "_"): text[at] for at in columns.annotations}
+    kept.pop("", None)
     notes = [f"columns that are not expression were set aside: {some(kept)}"] if kept else []
     if columns.names is None:
         notes.append("the rows have no names, so they were numbered")

@@ -22,6 +22,7 @@ _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".rds", ".rda", ".rdata", ".loom", ".
 _OTHER_FORMATS |= {".tar", ".parquet", ".npy", ".npz", ".h5ad", ".h5", ".h5mu"}
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
+_FILLER = re.compile(r'[\s,;]*+(""(?!")[\s,;]*+)*+|```\w*\s*')
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 200, 500_000
 
 
@@ -79,7 +80,7 @@ def is_value(field: str) -> bool:
 
 def is_filler(line: str) -> bool:
     """Whether the line holds nothing: only separators, or a Markdown code fence."""
-    return not line.lstrip(' \t,;"\n') or line.startswith("```")
+    return bool(_FILLER.fullmatch(line))
 
 
 def split(line: str, separator: str) -> list[str]:

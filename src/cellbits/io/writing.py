@@ -64,13 +64,21 @@ def write_matrix(data: Any, path: PathLike, *, genes_in_rows: bool = False) -> N
 
 
 def _write_h5ad(data: Any, path: PathLike) -> None:
-    from anndata import AnnData
+    import anndata
+    import h5py
 
     if not is_anndata(data):
         values, cells, genes = as_matrix(data)
-        data = AnnData(values, *(pd.DataFrame(index=names.astype(str)) for names in (cells, genes)))
-    with atomic_file(path) as partial:
-        data.write_h5ad(partial)
+        obs, var = (pd.DataFrame(index=names.astype(str)) for names in (cells, genes))
+        data = anndata.AnnData(values, obs, var)
+    data.strings_to_categoricals()
+    with (
+        anndata.settings.override(allow_write_nullable_strings=True),
+        atomic_file(path) as partial,
+        partial.open("w+b") as stream,  # through Python's file, a full disk is a plain OSError
+        h5py.File(stream, "w") as file,
+    ):
+        anndata.io.write_elem(file, "/", data)
 
 
 def _separator(path: PathLike, other_formats: str = "") -> str:

@@ -1,0 +1,117 @@
+import errno
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from cellbits import InputError
+from cellbits.io import atomic_file, atomic_folder, check_writable
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_text() for path in folder.iterdir()}
+
+
+def fill(folder, text, failure=None):
+    with atomic_folder(folder) as staging:
+        for name in "ab":
+            (staging / name).write_text(text)
+        if failure:
+            raise failure
+
+
+def test_a_folder_is_replaced_whole_or_not_at_all(tmp_path):
+    out = tmp_path / "new/out"
+    with pytest.raises(KeyboardInterrupt):
+        fill(out, "0", KeyboardInterrupt())
+    assert contents(tmp_path) == {}
+    fill(out, "1")
+    (out / "notes").write_text("mine")
+    with pytest.raises(OSError, match=r"No space left.*new/out'"):
+        fill(out, "2", OSError(errno.ENOSPC, "a library's long story"))
+    assert contents(out) == {"a": "1", "b": "1", "notes": "mine"}
+    fill(out, "3")
+    assert contents(out) == {"a": "3", "b": "3", "notes": "mine"}
+    (out / "b").unlink()
+    (out / "b").mkdir()
+    with pytest.raises(InputError, match="not a file"):
+        fill(out, "4")
+    assert (out / "a").read_text() == "3"
+
+
+def test_ctrl_c_waits_for_the_renames(tmp_path, monkeypatch):
+    fill(tmp_path, "old")
+    replace = Path.replace
+    monkeypatch.setattr(
+        Path, "replace", lambda *paths: (replace(*paths), signal.raise_signal(signal.SIGINT))
+    )
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path, "new")
+    signal.signal(signal.SIGINT, previous)
+    assert contents(tmp_path) == {"a": "new", "b": "new"}
+
+
+def test_a_replaced_file_keeps_its_mode_and_its_link(tmp_path):
+    private, link = tmp_path / "private", tmp_path / "link"
+    private.touch(0o600)
+    link.symlink_to(private)
+    with atomic_file(link) as partial:
+        partial.write_text("new")
+    assert link.is_symlink() and private.read_text() == "new"
+    assert private.stat().st_mode & 0o777 == 0o600
+
+
+def test_outputs_that_cannot_work_are_refused_first(tmp_path, monkeypatch):
+    source = tmp_path / "counts.csv"
+    source.touch()
+    os.link(source, tmp_path / "alias.csv")
+    check_writable(tmp_path / "new/deep/out.csv", inputs=[source, None])
+    assert not (tmp_path / "new").exists()
+    for path, options, cause in [
+        (tmp_path / "alias.csv", {"inputs": [source]}, "is an input"),
+        (source, {"folder": True}, "not a folder"),
+        (tmp_path, {"folder": False}, "not a file"),
+        (source / "out", {}, "Not a directory"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            check_writable(path, **options)
+
+    def denied(**_):  # permissions do not bind root, who runs many containers
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", denied)
+    with pytest.raises(InputError, match="Permission denied"):
+        check_writable(tmp_path / "out")
+
+
+OUT_OF_ROOM = """
+import resource, sys
+import anndata, numpy as np, pandas as pd
+from cellbits.io import save_archive, write_matrix
+
+frame = pd.DataFrame(np.random.default_rng(0).random((300, 300)))
+for room in (100, 100_000, 725_000):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+    for path in sys.argv[1:]:
+        try:
+            twice = {"a": frame, "b": frame}
+            save_archive(path, "x", twice) if path.endswith("zip") else write_matrix(frame, path)
+        except OSError as error:
+            print(error.filename, error.strerror)
+"""
+
+
+def test_running_out_of_room_keeps_the_earlier_output(tmp_path):
+    names = ["a.csv", "a.csv.gz", "a.h5ad", "a.zip"]
+    for name in names:
+        (tmp_path / name).write_text("earlier")
+    command = [sys.executable, "-c", OUT_OF_ROOM, *names]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert run.stdout.splitlines() == 3 * [f"{name} File too large" for name in names]
+    assert contents(tmp_path) == dict.fromkeys(names, "earlier")
