@@ -1,0 +1,195 @@
+"""The usual way from raw counts to a reference: quality control, logarithms, variable genes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from cellbits.errors import InputError
+from cellbits.preprocess.chunks import Chunked, as_chunked
+from cellbits.preprocess.counts import check_counts, library_sizes, log_moments
+from cellbits.preprocess.expression import Normalisation
+from cellbits.preprocess.matrix import Matrix, Values, as_matrix, is_anndata, some
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_TREND_BINS = 40
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What to keep of a count matrix and how to scale it. ``steps`` says so in words."""
+
+    keep_cells: np.ndarray
+    gene_positions: np.ndarray
+    library_sizes: np.ndarray
+    normalisation: Normalisation
+    steps: list[str]
+
+    def apply(self, counts: Chunked) -> Chunked:
+        """The log expression of the kept cells and genes, computed as it is read."""
+
+        def read() -> Iterator[Values]:
+            for rows, piece in counts.pieces():
+                keep = self.keep_cells[rows]
+                if keep.any():
+                    kept = piece.values[:, self.gene_positions][keep]
+                    yield self.normalisation.apply(kept, self.library_sizes[rows][keep])
+
+        return Chunked(read, counts.cells[self.keep_cells], counts.genes[self.gene_positions])
+
+
+def prepare(
+    counts: Any,
+    *,
+    n_genes: int | None = 2000,
+    markers: Iterable[str] = (),
+    min_genes: int | None = None,
+    min_cells: int = 3,
+    target_sum: float = 1e6,
+    base: float = 2.0,
+    layer: str | None = None,
+) -> "AnnData":
+    """Log-normalised variable genes of the cells that pass quality control.
+
+    Parameters
+    ----------
+    counts
+        Raw counts, cells in rows: AnnData, DataFrame, array or sparse matrix.
+    n_genes
+        How many genes to keep, by how far their standard deviation lies above that of genes
+        with a like mean. None keeps all. Mitochondrial genes are left out.
+    markers
+        Genes to keep as well, whatever their rank.
+    min_genes
+        Cells that detect fewer genes are dropped. By default 200, or a fifth of what the median
+        cell detects if that is less, so that a small panel of genes keeps its cells.
+    min_cells
+        Genes that are detected in fewer cells are dropped.
+    target_sum, base
+        Each cell is scaled to this total, then logged in this base: log2(CPM + 1) by default.
+
+    Returns
+    -------
+    AnnData
+        Log expression in ``X`` and counts in ``layers["counts"]``, both sparse and in the input's
+        order. ``obs`` keeps the input's columns and gains ``library_size``.
+        ``uns["preparation"]`` lists what was done, a sentence a step.
+    """
+    from anndata import AnnData
+
+    matrix = as_matrix(counts, layer)
+    chunked = as_chunked(matrix)
+    plan = plan_preparation(
+        chunked,
+        n_genes=n_genes,
+        markers=markers,
+        min_genes=min_genes,
+        min_cells=min_cells,
+        normalisation=Normalisation(target_sum, base),
+    )
+    kept = sparse.csr_matrix(matrix.values[:, plan.gene_positions][plan.keep_cells])
+    sizes = plan.library_sizes[plan.keep_cells]
+    obs = counts.obs if is_anndata(counts) else pd.DataFrame(index=matrix.cells.astype(str))
+    return AnnData(
+        plan.normalisation.apply(kept, sizes),
+        obs=obs[plan.keep_cells].assign(library_size=sizes),
+        var=pd.DataFrame(index=matrix.genes[plan.gene_positions].astype(str)),
+        layers={"counts": kept},
+        uns={
+            "preparation": plan.steps,
+            "normalisation": plan.normalisation._asdict(),
+            "log1p": {"base": base},  # scanpy's note
+        },
+    )
+
+
+def plan_preparation(
+    counts: Chunked,
+    *,
+    n_genes: int | None = 2000,
+    markers: Iterable[str] = (),
+    min_genes: int | None = None,
+    min_cells: int = 3,
+    normalisation: Normalisation | None = None,
+) -> Preparation:
+    """Decide what `prepare` keeps, in two passes over the chunks."""
+    normalisation = normalisation or Normalisation()
+    if not (normalisation.target_sum > 0 and normalisation.base > 1):
+        raise InputError("target_sum must be positive and base above 1")
+    if n_genes is not None and n_genes < 1:
+        raise InputError(f"the number of genes to keep must be at least 1, not {n_genes}")
+    named = Matrix(np.empty(0), counts.cells, counts.genes).columns(
+        [markers] if isinstance(markers, str) else markers
+    )
+    sizes, detected = cell_totals(counts)
+    if min_genes is None:
+        min_genes = int(min(200, np.median(detected) / 5))
+    min_genes = max(min_genes, 1)
+    keep_cells = detected >= min_genes
+    if not keep_cells.any():
+        raise InputError(f"no cell detects {min_genes:,} genes; the best has {detected.max():,}")
+
+    scale = np.where(keep_cells, normalisation.target_sum / np.where(keep_cells, sizes, 1), 0)
+    mean, deviation, seen_in = _gene_moments(counts, scale, keep_cells)
+    mitochondrial = np.asarray(counts.genes.astype(str).str.lower().str.startswith("mt-"))
+    usable = np.flatnonzero((seen_in >= min_cells) & ~mitochondrial)
+    if not len(usable) + len(named):
+        raise InputError(f"no gene is detected in {min_cells} cells")
+    chosen = usable[_by_excess_deviation(mean[usable], deviation[usable])[:n_genes]]
+    added = np.setdiff1d(named, chosen)
+
+    steps = [
+        f"kept {keep_cells.sum():,} of {len(sizes):,} cells, those that detect {min_genes:,} "
+        "or more genes",
+        f"kept {len(usable):,} of {len(mean):,} genes, those detected in {min_cells} or more "
+        "cells and not mitochondrial",
+        f"took {normalisation}",
+    ]
+    if len(chosen) < len(usable):
+        steps.append(f"kept the {len(chosen):,} most variable genes")
+    if len(added):
+        steps.append(f"added the markers {some(counts.genes[added])}")
+    return Preparation(keep_cells, np.union1d(chosen, added), sizes, normalisation, steps)
+
+
+def cell_totals(counts: Chunked) -> tuple[np.ndarray, np.ndarray]:
+    """Check that these are raw counts; give each cell's library size and genes detected."""
+    sizes, detected = np.zeros(len(counts.cells)), np.zeros(len(counts.cells), dtype=np.int64)
+    for rows, piece in counts.pieces():
+        sizes[rows] = library_sizes(piece.values)
+        if sizes[rows].any() or len(piece.cells) == len(sizes):  # a run of empty droplets is fine
+            check_counts(piece, allow_empty_cells=True)
+        detected[rows] = np.asarray((piece.values > 0).sum(axis=1)).ravel()
+    return sizes, detected
+
+
+def _gene_moments(
+    counts: Chunked, scale: np.ndarray, keep_cells: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    total, squares, seen_in = np.zeros((3, len(counts.genes)))
+    for rows, piece in counts.pieces():
+        keep = keep_cells[rows]
+        if n_cells := keep.sum():
+            values = piece.values if keep.all() else piece.values[keep]
+            mean, variance, detected = log_moments(values, scale[rows][keep])
+            total += n_cells * mean
+            squares += (n_cells - 1) * variance + n_cells * mean**2
+            seen_in += detected
+    mean = total / keep_cells.sum()
+    return mean, np.sqrt(np.maximum(squares / keep_cells.sum() - mean**2, 0)), seen_in
+
+
+def _by_excess_deviation(mean: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Gene positions, best first. The trend joins the medians of bins of equally many genes."""
+    if not len(mean):
+        return np.empty(0, dtype=np.int64)
+    bins = np.array_split(np.argsort(mean), max(1, min(_TREND_BINS, len(mean) // 20)))
+    trend = np.interp(
+        mean, [np.median(mean[b]) for b in bins], [np.median(deviation[b]) for b in bins]
+    )
+    return np.argsort(trend - deviation, kind="stable")

@@ -1,0 +1,106 @@
+"""From log expression back to integer counts, at the depths of the reference's own cells."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cellbits.errors import InputError
+from cellbits.jit import kernel
+from cellbits.preprocess.expression import Normalisation
+from cellbits.preprocess.matrix import Values, dense
+
+_KEPT_CELLS = 2000
+_BASES = (2.0, np.e, 10.0)
+
+
+class Libraries(NamedTuple):
+    """The logarithm's base, and what one count is worth, once normalised, in some reference cells.
+
+    ``units`` is empty when the reference does not reveal them.
+    """
+
+    base: float
+    units: np.ndarray
+
+    @classmethod
+    def from_sizes(cls, sizes: np.ndarray, target_sum: float, base: float) -> "Libraries":
+        """From the cells' library sizes and the way that they were normalised."""
+        return cls(float(base), target_sum / _evenly_spaced(np.sort(sizes[sizes > 0])))
+
+    @classmethod
+    def of(cls, data: Any, values: Values) -> "Libraries":
+        """From the notes that `prepare` leaves, or else from the values themselves.
+
+        A cell's smallest value is nearly always one count, and in the right base the others are
+        then whole numbers of counts.
+        """
+        if (normalisation := Normalisation.of(data)) and "library_size" in data.obs:
+            return cls.from_sizes(data.obs["library_size"].to_numpy(), *normalisation)
+        smallest = _smallest_positive(values)
+        cells = np.flatnonzero(np.isfinite(smallest))
+        cells = _evenly_spaced(cells[np.argsort(smallest[cells])])
+        probed = _evenly_spaced(cells, 20)
+        rows, least = dense(values[probed]).astype(np.float64), smallest[probed, None]
+        for base in _BASES:
+            counts = ((base**rows - 1) / (base**least - 1))[rows > least]
+            counts = counts[counts < 20]
+            if len(counts) >= 10 and np.mean(np.abs(counts - counts.round()) < 0.02) > 0.6:
+                return cls(float(base), base ** smallest[cells] - 1)
+        return cls(np.nan, np.empty(0))
+
+    def counts(self, expression: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Counts for genes × cells log expression. Each cell gets a reference cell's depth."""
+        if not len(self.units):
+            raise InputError(
+                "integer counts need the reference's library sizes, and its values do not reveal "
+                "them; start from raw counts (in Python, with cellbits.preprocess.prepare)"
+            )
+        units = rng.choice(self.units, expression.shape[1])
+        return _to_counts(expression, np.log(self.base), units, rng)
+
+
+def _evenly_spaced(values: np.ndarray, limit: int = _KEPT_CELLS) -> np.ndarray:
+    size = min(len(values), limit)
+    return values[((np.arange(size) + 0.5) * len(values) / max(size, 1)).astype(int)]
+
+
+def _smallest_positive(values: Values) -> np.ndarray:
+    if isinstance(values, np.ndarray):
+        return _smallest_in_dense_rows(values)
+    return _smallest_in_sparse_rows(values.data, values.indptr)
+
+
+@kernel
+def _smallest_in_dense_rows(values: np.ndarray) -> np.ndarray:
+    smallest = np.full(len(values), np.inf)
+    for first in range(0, len(values), 64):  # a band of cells suits either memory order
+        band, least = values[first : first + 64], smallest[first : first + 64]
+        for gene in range(values.shape[1]):
+            for cell in range(len(band)):
+                value = band[cell, gene]
+                least[cell] = min(least[cell], value + 1e300 * (value <= 0))
+    return np.where(smallest < 1e300, smallest, np.inf)
+
+
+@kernel
+def _smallest_in_sparse_rows(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    smallest = np.full(len(indptr) - 1, np.inf)
+    for cell in range(len(smallest)):
+        for value in data[indptr[cell] : indptr[cell + 1]]:
+            if 0 < value < smallest[cell]:
+                smallest[cell] = value
+    return smallest
+
+
+@kernel
+def _to_counts(
+    expression: np.ndarray, log_base: float, units: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Round at random, which keeps the mean; what was detected keeps at least one count."""
+    counts = np.zeros(expression.shape, np.int64)
+    for gene in range(len(counts)):
+        for cell in range(len(units)):
+            if expression[gene, cell] > 0:
+                expected = (np.exp(log_base * expression[gene, cell]) - 1) / units[cell]
+                counts[gene, cell] = max(1, int(expected + rng.random()))
+    return counts

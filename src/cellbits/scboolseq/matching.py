@@ -1,0 +1,129 @@
+"""Give each node of a Boolean model a reference gene whose distribution has a like shape."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits.errors import InputError
+from cellbits.jit import kernel
+from cellbits.preprocess.matrix import Matrix, some
+from cellbits.scboolseq.bits import OFF, ON
+from cellbits.scboolseq.criteria import CATEGORIES
+
+_MOMENTS = ["Mean", "Variance", "Skewness", "Kurtosis"]
+_NEIGHBOURS = 15
+
+
+def match_nodes(
+    states: Matrix, criteria: pd.DataFrame, given: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's position in ``criteria``, and how it was chosen: given, name or moments."""
+    nodes, genes = states.genes, criteria.index
+    category = pd.Index(CATEGORIES).get_indexer(criteria["Category"])
+    usable = category != CATEGORIES.index("Discarded")
+    chosen, how = np.full(len(nodes), -1), np.full(len(nodes), "moments", dtype=object)
+
+    if nodes.inferred_type == "string":
+        namesakes = {gene: at for at, gene in enumerate(genes.tolist()) if usable[at]}
+        chosen = np.array([namesakes.get(node, -1) for node in nodes.tolist()])
+        how[chosen >= 0] = "name"
+    if given is not None:
+        pairs = _pairs(given)
+        named = nodes.isin(pairs)
+        if not named.any() or (isinstance(given, Mapping) and named.sum() < len(pairs)):
+            raise InputError(
+                f"these matched nodes have no states: {some(pairs.keys() - set(nodes))}"
+            )
+        chosen[named] = reference_positions(genes, pd.Index([pairs[n] for n in nodes[named]]))
+        how[named] = "given"
+
+    if (chosen < 0).any():
+        if not usable.any():
+            raise InputError("every reference gene is discarded, so there is none to match")
+        pool = np.flatnonzero(usable)
+        gene_moments = _scaled(criteria[_MOMENTS].to_numpy()[pool])
+        node_moments = _scaled(_boolean_moments(states.values))
+        taken = np.isin(pool, chosen)
+        order = np.argsort(-node_moments[:, 1], kind="stable")
+        order = order[chosen[order] < 0]
+        by_moment = np.ascontiguousarray(gene_moments.T)
+        chosen[order] = pool[_assign(node_moments[order], by_moment, category[pool], taken)]
+    return chosen, how
+
+
+def reference_positions(reference: pd.Index, names: pd.Index) -> np.ndarray:
+    """Where the named genes are in the reference."""
+    if names.equals(reference):
+        return np.arange(len(names))
+    if len(unknown := names[~names.isin(reference)]):
+        raise InputError(f"these genes are not in the reference: {some(unknown)}")
+    return Matrix(np.empty(0), pd.Index([]), reference).columns(names)
+
+
+def _pairs(given: Any) -> dict[Any, Any]:
+    if isinstance(given, pd.DataFrame):
+        if "gene" not in given:
+            raise InputError(f"a matching needs a column 'gene'; it has {some(given.columns)}")
+        given = given.set_index("node")["gene"] if "node" in given else given["gene"]
+    return dict(given.items())
+
+
+def _boolean_moments(codes: Any) -> np.ndarray:
+    """Four moments of each node's determined states. A constant node has no shape: zeros."""
+    on, off = (np.count_nonzero(codes == code, axis=0) for code in (ON, OFF))
+    mean = np.where(on + off > 0, on / np.maximum(on + off, 1), 0.5)
+    variance = mean * (1 - mean)
+    divisor = np.where(variance > 0, variance, np.inf)
+    skewness, kurtosis = (1 - 2 * mean) / np.sqrt(divisor), (1 - 6 * variance) / divisor
+    return np.column_stack([mean, variance, skewness, kurtosis])
+
+
+def _scaled(moments: np.ndarray) -> np.ndarray:
+    largest = np.abs(moments).max(axis=0)
+    return np.ascontiguousarray(moments / np.where(largest > 0, largest, 1))
+
+
+@kernel
+def _assign(
+    nodes: np.ndarray, genes: np.ndarray, category: np.ndarray, taken: np.ndarray
+) -> np.ndarray:
+    """In turn, each node takes the nearest free gene of the category that its neighbours vote for.
+
+    If that category has run out it takes the nearest free gene of any; if all have, all are freed.
+    """
+    chosen, distance = np.empty(len(nodes), np.int64), np.empty(len(category))
+    n_free = len(taken) - taken.sum()
+    for node in range(len(nodes)):
+        distance[:] = 0
+        for moment in range(4):
+            for gene in range(len(distance)):
+                distance[gene] += (genes[moment, gene] - nodes[node, moment]) ** 2
+        wanted = _vote(distance, category)
+        if n_free == 0:
+            taken[:], n_free = False, len(taken)
+        best = np.inf
+        for gene in range(len(distance)):  # scaled moments are never a squared 100 apart
+            cost = distance[gene] + 100.0 * (category[gene] != wanted) + 1000.0 * taken[gene]
+            if cost < best:
+                best, chosen[node] = cost, gene
+        taken[chosen[node]], n_free = True, n_free - 1
+    return chosen
+
+
+@kernel
+def _vote(squared: np.ndarray, category: np.ndarray) -> int:
+    """The category of the nearest genes, each weighted by the inverse of its distance."""
+    nearest, kinds = np.full(_NEIGHBOURS, np.inf), np.zeros(_NEIGHBOURS, np.int64)
+    for gene in range(len(squared)):
+        if squared[gene] < nearest[-1]:
+            slot = _NEIGHBOURS - 1
+            while slot and nearest[slot - 1] > squared[gene]:
+                nearest[slot], kinds[slot] = nearest[slot - 1], kinds[slot - 1]
+                slot -= 1
+            nearest[slot], kinds[slot] = squared[gene], category[gene]
+    votes = np.zeros(3)
+    for slot in range(_NEIGHBOURS):
+        votes[kinds[slot]] += 1 / np.sqrt(nearest[slot] + 1e-24)
+    return int(np.argmax(votes))
