@@ -29,3 +29,12 @@ def dataset():
 def data_file():
     """``data_file(name)`` is the path of that registered file."""
     return _skipping(datasets.fetch)
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """An empty clone of the project, as the working directory."""
+    (tmp_path / "src" / "cellbits").mkdir(parents=True)
+    (tmp_path / "_toc.yml").touch()
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,0 +1,175 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cellbits.cli import main
+from cellbits.errors import InputError
+from cellbits.studies import store
+from cellbits.studies.store import StaleStudyError, Study
+
+
+class Experiment:
+    """A task that logs its calls, and whose result can be made to drift."""
+
+    def __init__(self):
+        self.calls, self.drift = [], 0.0
+
+    def __call__(self, method, size, scale):
+        self.calls.append((method, size))
+        return pd.DataFrame({"gene": ["NA", "b"], "score": [size * scale + self.drift, np.nan]})
+
+
+@pytest.fixture
+def study(clone):
+    grid = {"method": ["a", "b"], "size": range(1, 3)}
+    check = {"method": ["a"], "size": [2]}
+    tolerances = {"score": 0.1, "gene": 0}
+    study = Study(
+        "toy", Experiment(), grid=grid, settings={"scale": 0.5}, check=check, tolerances=tolerances
+    )
+    study.rerun(n_jobs=1)
+    study.run.calls.clear()
+    return study
+
+
+def stored_files(clone):
+    return {path.name: path.read_bytes() for path in (clone / "data" / "results").iterdir()}
+
+
+def test_a_default_table_is_read_and_only_its_slice_is_recomputed(study):
+    expected = {
+        "method": list("aaaabbbb"),
+        "size": [1, 1, 2, 2] * 2,
+        "gene": ["NA", "b"] * 4,
+        "score": [0.5, np.nan, 1.0, np.nan] * 2,
+    }
+    pd.testing.assert_frame_equal(study.table(size=(1, 2), scale=0.5), pd.DataFrame(expected))
+    assert study.run.calls == [("a", 2)]
+
+
+def test_a_slice_may_drift_only_within_its_tolerance(study):
+    study.run.drift = 0.09
+    assert study.table()["score"].max() == 1.0
+    study.run.drift = 0.11
+    with pytest.raises(StaleStudyError, match=r"score = 1.0 .* 1.11 .*run: cellbits study toy$"):
+        study.table()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {"gene": ["NA"], "score": [1.0]},
+        {"gene": ["NA", "c"], "score": [1.0, np.nan]},
+        {"gene": ["NA", "b"], "score": [np.nan, np.nan]},
+        {"gene": ["NA", "b"], "renamed": [1.0, np.nan]},
+    ],
+)
+def test_a_slice_with_other_rows_or_columns_is_stale(study, rows):
+    with pytest.raises(StaleStudyError):
+        replace(study, run=lambda **_: pd.DataFrame(rows)).table()
+
+
+def test_a_check_that_cannot_fail_is_refused(study):
+    with pytest.raises(ValueError, match="needs a slice"):
+        replace(study, check={})
+    with pytest.raises(ValueError, match="none of the columns"):
+        replace(study, tolerances={"scroe": 0.1}).table()
+
+
+@pytest.mark.parametrize(
+    ("options", "n_tasks", "top"),
+    [({"full": True}, 4, 11.0), ({"scale": 2}, 4, 14.0), ({"size": 6}, 2, 13.0)],
+)
+def test_full_or_a_changed_parameter_recomputes_and_stores_nothing(
+    study, clone, options, n_tasks, top
+):
+    before, study.run.drift = stored_files(clone), 10.0
+    assert study.table(n_jobs=1, **options)["score"].max() == top
+    assert len(study.run.calls) == n_tasks
+    assert stored_files(clone) == before
+
+
+def test_a_table_of_other_parameters_or_none_is_stale(study):
+    with pytest.raises(StaleStudyError, match="other parameters"):
+        replace(study, settings={"scale": 0.51}).table()
+    with pytest.raises(StaleStudyError, match="no stored table"):
+        replace(study, name="new").table()
+    with pytest.raises(InputError, match="no 'sacle'; choose from: method, size, scale"):
+        study.table(sacle=1)
+
+
+def test_some_tasks_can_be_rerun_or_added(study):
+    study.run.drift = 1.0
+    wider = replace(study, grid={**study.grid, "method": ["c", "a", "b"]})
+    wider.rerun({"method": ["b"]}, n_jobs=1)
+    with pytest.raises(StaleStudyError, match="lacks the rows"):
+        wider.stored()
+    wider.rerun({"method": ["c"]}, n_jobs=1)
+    best = wider.stored().groupby("method", sort=False)["score"].max()
+    assert list(best.items()) == [("c", 2.0), ("a", 1.0), ("b", 2.0)]
+    with pytest.raises(InputError, match="rerun all"):
+        replace(wider, settings={"scale": 1}).rerun({"method": ["c"]})
+
+
+def test_keep_leaves_out_combinations(study):
+    replace(study, keep=lambda method, size: method == "a" or size == 1).rerun(n_jobs=1)
+    assert study.run.calls == [("a", 1), ("a", 2), ("b", 1)]
+
+
+KILLED = """
+import os
+from cellbits.studies import store
+store._source_digest = lambda: "this code"
+def run(size):
+    return {"third": size / 3} if size < 3 else os.kill(os.getpid(), 9)
+store.Study("speed_toy", run, grid={"size": range(5)}).rerun()
+"""
+
+
+def test_a_killed_study_resumes_to_the_same_table_unless_the_code_changed(clone, monkeypatch):
+    def sizes_run_by(code):
+        sizes = []
+        monkeypatch.setattr(store, "_source_digest", lambda: code)
+        grid = {"size": range(5)}
+        Study(
+            "speed_toy", lambda size: sizes.append(size) or {"third": size / 3}, grid=grid
+        ).rerun()
+        return sizes
+
+    assert subprocess.run([sys.executable, "-c", KILLED]).returncode == -9
+    assert not (clone / "data").exists()
+    assert sizes_run_by("other code") == [0, 1, 2, 3, 4]
+    uninterrupted = stored_files(clone)
+    assert sizes_run_by("this code") == [3, 4]
+    assert stored_files(clone) == uninterrupted
+    assert sizes_run_by("this code") == [0, 1, 2, 3, 4]
+
+
+def test_a_timing_study_runs_here_and_records_the_hardware(study):
+    timing = replace(study, name="speed_toy", check={})
+    timing.rerun(n_jobs=2)
+    assert len(study.run.calls) == 4
+    assert "cores, Python 3." in timing.table().attrs["hardware"]
+    assert "hardware" not in study.stored().attrs
+
+
+def test_the_command_lists_reruns_and_refuses(study, monkeypatch, capsys):
+    monkeypatch.setattr(store, "all_studies", lambda: {"toy": study})
+    assert main(["study"]) == 0
+    assert "2 method × 2 size" in capsys.readouterr().out
+    assert main(["study", "t*", "--only", "size=2", "--jobs", "1"]) == 0
+    assert study.run.calls == [("a", 2), ("b", 2)]
+    for wrong in (["tyo"], ["toy", "--only", "size"], ["toy", "--only", "size=9"]):
+        assert main(["study", *wrong]) == 1
+    assert len(capsys.readouterr().err.splitlines()) == 3
+
+
+def test_the_stored_tables_are_those_of_the_studies():
+    studies = store.all_studies()
+    results = store.project_root() / "data" / "results"
+    assert {path.stem for path in results.glob("*.csv")} == set(studies)
+    assert not any(study.stored().empty for study in studies.values())

@@ -1,0 +1,103 @@
+"""A real scheduler and two worker processes on loopback, one of which is killed midway."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from distributed import Client
+
+from cellbits import parallel
+from cellbits.errors import InputError
+from cellbits.studies.store import Study
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+PATIENCE_SECONDS = 120
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return value
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder, self.processes, self.address = folder, {}, None
+
+    def start(self, name, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        self.processes[name] = subprocess.Popen(command, cwd=self.folder)
+
+    def start_scheduler(self):
+        file = self.folder / "scheduler.json"
+        self.start("scheduler", "scheduler", "--port", "0", "--scheduler-file", str(file))
+        wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        self.address = json.loads(file.read_text())["address"]
+
+    @contextmanager
+    def losing_a_worker(self):
+        """Two workers, of which one is killed while it holds a task."""
+        while sum(process.poll() is None for process in self.processes.values()) < 3:
+            name = f"worker-{len(self.processes)}"
+            self.start(name, "worker", self.address, "--name", name, "--no-nanny", "--nthreads=1")
+        with Client(self.address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=PATIENCE_SECONDS)
+            address, worker = next(iter(client.scheduler_info()["workers"].items()))
+            victim = self.processes[worker["name"]]
+
+            def kill_when_busy():
+                wait_until(lambda: client.processing().get(address))
+                victim.kill()
+
+            killer = threading.Thread(target=kill_when_busy)
+            killer.start()
+            yield
+            killer.join()
+            assert victim.wait(PATIENCE_SECONDS) == -9
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    cluster = Cluster(tmp_path_factory.mktemp("dask"))
+    try:
+        cluster.start_scheduler()
+        yield cluster
+    finally:
+        for process in cluster.processes.values():
+            process.kill()
+            process.wait()
+
+
+def test_a_study_gives_the_local_table_though_a_worker_dies(cluster, clone):
+    def draw(seed):
+        time.sleep(0.1)
+        return {"value": np.random.default_rng(seed).normal(), "pid": os.getpid()}
+
+    grid = {"seed": range(8)}
+    study = Study("toy", draw, grid=grid, check={"seed": [0]}, tolerances={"value": 0})
+    local = study.table(full=True, n_jobs=1)
+    with cluster.losing_a_worker():
+        remote = study.table(full=True, scheduler=cluster.address)
+    assert remote.drop(columns="pid").equals(local.drop(columns="pid"))
+    assert set(remote["pid"]) <= {process.pid for process in cluster.processes.values()}
+
+    items = [("a", 1), (abs, -1), "key"]
+    assert list(parallel.run_tasks(lambda item: item, items, scheduler=cluster.address)) == items
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    monkeypatch.setattr(parallel, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises(InputError, match=f"no Dask scheduler answers at '{address}'"):
+            list(parallel.run_tasks(abs, [1], scheduler=address))
