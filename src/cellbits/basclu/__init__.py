@@ -1,5 +1,7 @@
 """BasClu: cluster cells by the hidden on/off states of their genes."""
 
+from cellbits.basclu.estimator import BasClu
+from cellbits.basclu.priors import Priors
 from cellbits.basclu.simulation import SCENARIOS, simulate_scenario
 
-__all__ = ["SCENARIOS", "simulate_scenario"]
+__all__ = ["SCENARIOS", "BasClu", "Priors", "simulate_scenario"]

@@ -1,0 +1,214 @@
+"""A partition of the cells, with the bits and the on-probabilities summed out.
+
+The data enter only through the *contrast* of the two states' likelihoods,
+u = (L₁ − L₀) / (L₁ + L₀). With ρ = 2π − 1, an entry's likelihood is then
+
+    π L₁ + (1 − π) L₀ = ½ (L₀ + L₁) (1 + ρ u),
+
+and the first factor is the same in every cluster. Each π takes one of M *levels* (see
+`cellbits.basclu.levels`), so a cluster keeps, for every gene, a table of M posterior
+probabilities. Adding or removing a cell multiplies or divides that table by 1 + ρ u, and the
+mean of ρ under it is all that is needed to weigh a newcomer.
+
+Tables are floored far below anything that matters. That is harmless as long as cells arrive in
+random order, which is why the sampler shuffles them once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cellbits.basclu.fastmath import LN2, log
+from cellbits.basclu.lanes import (
+    WIDTH,
+    add_to,
+    binary_exponent,
+    inlined,
+    load,
+    maximum,
+    power_of_two,
+    spread,
+    store,
+    total,
+)
+from cellbits.jit import kernel
+
+#: The Dirichlet process is cut off here.
+MAX_CLUSTERS = 256
+#: |ρ| stays below this, so that float32 holds a product of `_FACTORS` values of 1 + ρ u.
+LARGEST_LEVEL = 1 - 2e-5
+_FACTORS = 7
+_TABLE_FLOOR = 1e-16
+
+
+class Clusters(NamedTuple):
+    """Clusters 0 to ``count[0] - 1`` hold cells; the slots after them are scratch space."""
+
+    labels: np.ndarray  #: cells
+    count: np.ndarray  #: one number
+    sizes: np.ndarray  #: slots
+    weights: np.ndarray  #: levels × genes: the prior probability of each level
+    shifts: np.ndarray  #: slots × genes: where the levels lie, if they are not fixed
+    levels: np.ndarray  #: slots × levels × genes: ρ
+    table: np.ndarray  #: slots × levels × genes: the posterior probability of each level
+    mean: np.ndarray  #: slots × genes: the posterior mean of ρ
+    evidence: np.ndarray  #: slots: log E ∏ (1 + ρ u) over the cluster's cells and all genes
+
+
+def new_clusters(labels: np.ndarray, weights: np.ndarray) -> Clusters:
+    """Clusters for labels 0, 1, ..., whose levels and tables are still to be filled."""
+    slots = min(len(labels), MAX_CLUSTERS) + 2
+    return Clusters(
+        labels.astype(np.int32),
+        np.array([labels.max() + 1], np.int64),
+        np.bincount(labels, minlength=slots),
+        weights,
+        np.zeros((slots, weights.shape[1])),
+        np.zeros((slots, *weights.shape), np.float32),
+        np.zeros((slots, *weights.shape), np.float32),
+        np.zeros((slots, weights.shape[1]), np.float32),
+        np.zeros(slots),
+    )
+
+
+@kernel
+def tabulate(clusters: Clusters, contrast: np.ndarray) -> np.ndarray:
+    """Fill every cluster's table from its cells. Returns the log evidence, clusters × genes."""
+    count = clusters.count[0]
+    ends = np.zeros(count + 1, np.int64)
+    for k in range(1, count):
+        ends[k + 1] = ends[k] + clusters.sizes[k - 1]
+    members = np.empty(len(clusters.labels), np.int64)
+    for cell in range(len(members)):
+        members[ends[clusters.labels[cell] + 1]] = cell
+        ends[clusters.labels[cell] + 1] += 1
+    by_gene = np.empty((count, contrast.shape[1]))
+    for k in range(count):
+        fill(clusters, k, contrast, members[ends[k] : ends[k + 1]], by_gene[k])
+    return by_gene
+
+
+@kernel(_nrt=False)
+def fill(
+    clusters: Clusters, k: int, contrast: np.ndarray, cells: np.ndarray, by_gene: np.ndarray
+) -> None:
+    """Make slot ``k`` the cluster of ``cells``, and write each gene's log evidence."""
+    levels, table = clusters.levels, clusters.table
+    n_levels, width = clusters.weights.shape
+    # Until the end, `mean` holds the powers of two that keep each table in range.
+    scale = clusters.mean
+    for j in range(0, width, WIDTH):
+        store(by_gene, j, spread(0))
+        store(scale, (k, j), spread(1))
+        for m in range(n_levels):
+            store(table, (k, m, j), load(clusters.weights, (m, j)))
+    n = len(cells)
+    for first in range(0, n, 4):
+        for j in range(0, width, WIDTH):
+            a = load(contrast, (cells[first], j))
+            b = load(contrast, (cells[first + 1], j)) if first + 1 < n else spread(0)
+            c = load(contrast, (cells[first + 2], j)) if first + 2 < n else spread(0)
+            d = load(contrast, (cells[first + 3], j)) if first + 3 < n else spread(0)
+            rescale, mass = load(scale, (k, j)), spread(0)
+            for m in range(n_levels):
+                rho = load(levels, (k, m, j))
+                factor = ((1 + rho * a) * (1 + rho * b)) * ((1 + rho * c) * (1 + rho * d))
+                weight = maximum(load(table, (k, m, j)) * rescale, _TABLE_FLOOR) * factor
+                store(table, (k, m, j), weight)
+                mass += weight
+            if first + 4 < n:
+                exponent = binary_exponent(mass)
+                store(scale, (k, j), power_of_two(0 - exponent))
+                add_to(by_gene, j, exponent * LN2)
+    for j in range(0, width, WIDTH):
+        add_to(by_gene, j, log(_normalise(clusters, k, j)))
+    evidence = 0.0
+    for j in range(width):
+        evidence += by_gene[j]
+    clusters.sizes[k], clusters.evidence[k] = n, evidence
+
+
+@kernel(_nrt=False)
+def transfer(
+    clusters: Clusters, k: int, contrast: np.ndarray, cell: int, sign: int, log_weight: float
+) -> None:
+    """Add a cell to cluster ``k`` (sign 1) or remove it (−1), given its log predictive there."""
+    for j in range(0, contrast.shape[1], WIDTH):
+        u = load(contrast, (cell, j))
+        for m in range(clusters.table.shape[1]):
+            weight = load(clusters.table, (k, m, j))
+            factor = 1 + load(clusters.levels, (k, m, j)) * u
+            store(clusters.table, (k, m, j), weight * factor if sign > 0 else weight / factor)
+        _normalise(clusters, k, j)
+    clusters.sizes[k] += sign
+    clusters.evidence[k] += sign * log_weight
+
+
+@inlined
+def _normalise(clusters: Clusters, k: int, j: int) -> object:
+    """Make a block of a table sum to one and store its mean. Returns what it summed to."""
+    mass, moment = spread(0), spread(0)
+    for m in range(clusters.table.shape[1]):
+        weight = load(clusters.table, (k, m, j))
+        mass += weight
+        moment += weight * load(clusters.levels, (k, m, j))
+    inverse = 1 / mass
+    for m in range(clusters.table.shape[1]):
+        weight = load(clusters.table, (k, m, j)) * inverse
+        store(clusters.table, (k, m, j), maximum(weight, _TABLE_FLOOR))
+    store(clusters.mean, (k, j), moment * inverse)
+    return mass
+
+
+@inlined
+def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> float:
+    """Σⱼ log(1 + E[ρₖⱼ] uᵢⱼ): how well cluster ``k`` predicts a cell from outside it."""
+    width, logs = contrast.shape[1], spread(0)
+    for start in range(0, width, _FACTORS * WIDTH):
+        product = spread(1)
+        for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
+            product *= 1 + load(mean, (k, j)) * load(contrast, (cell, j))
+        logs += log(product)
+    return total(logs)
+
+
+@inlined
+def log_predictive_of_member(clusters: Clusters, k: int, contrast: np.ndarray, cell: int) -> float:
+    """The same for a cell inside ``k``, as if it had left: −Σⱼ log E[1 / (1 + ρₖⱼ uᵢⱼ)]."""
+    levels, table = clusters.levels, clusters.table
+    width, logs = contrast.shape[1], spread(0)
+    for start in range(0, width, _FACTORS * WIDTH):
+        product = spread(1)
+        for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
+            u, inverse = load(contrast, (cell, j)), spread(0)
+            for m in range(0, table.shape[1], 2):  # two levels share a division
+                a, b = 1 + load(levels, (k, m, j)) * u, 1 + load(levels, (k, m + 1, j)) * u
+                inverse += (load(table, (k, m, j)) * b + load(table, (k, m + 1, j)) * a) / (a * b)
+            product *= inverse
+        logs += log(product)
+    return -total(logs)
+
+
+@kernel(_nrt=False)
+def swap(clusters: Clusters, a: int, b: int) -> None:
+    """Exchange two slots, and the labels that point at them."""
+    clusters.sizes[a], clusters.sizes[b] = clusters.sizes[b], clusters.sizes[a]
+    clusters.evidence[a], clusters.evidence[b] = clusters.evidence[b], clusters.evidence[a]
+    n_levels, width = clusters.weights.shape
+    for j in range(width):
+        clusters.shifts[a, j], clusters.shifts[b, j] = clusters.shifts[b, j], clusters.shifts[a, j]
+    for j in range(0, width, WIDTH):
+        _swap_lanes(clusters.mean, (a, j), (b, j))
+        for m in range(n_levels):
+            _swap_lanes(clusters.levels, (a, m, j), (b, m, j))
+            _swap_lanes(clusters.table, (a, m, j), (b, m, j))
+    for cell in range(len(clusters.labels)):
+        label = clusters.labels[cell]
+        clusters.labels[cell] = b if label == a else a if label == b else label
+
+
+@inlined
+def _swap_lanes(array: np.ndarray, here: tuple[int, ...], there: tuple[int, ...]) -> None:
+    held = load(array, here)
+    store(array, here, load(array, there))
+    store(array, there, held)

@@ -1,0 +1,71 @@
+"""The M values that an on-probability can take, and how to draw among them.
+
+The paper's prior Beta(1, β) is continuous, yet it can be summed over exactly. Write
+1 − π = t^(1/β) with t uniform, and t = (m + U) / M. Then the *shift* U is uniform, and given
+U the level m is one of M equally likely values. The sampler keeps U and sums over m.
+
+A model whose prior is discrete to begin with passes β = 0, and its levels stay where they are.
+"""
+
+import numpy as np
+
+from cellbits.basclu.clusters import LARGEST_LEVEL, Clusters
+from cellbits.basclu.fastmath import exp, log
+from cellbits.basclu.lanes import WIDTH, load, maximum, spread, store, where
+from cellbits.jit import kernel
+
+
+@kernel(_nrt=False)
+def place_levels(clusters: Clusters, first: int, end: int, beta: float) -> None:
+    """Set the levels of slots ``first`` to ``end - 1`` from their shifts."""
+    n_levels, width = clusters.weights.shape
+    for k in range(first, end):
+        for m in range(n_levels):
+            for j in range(0, width, WIDTH):
+                t = maximum((m + load(clusters.shifts, (k, j))) * (1 / n_levels), 1e-30)
+                negated = maximum(2 * exp(log(t) * (1 / beta)) - 1, -LARGEST_LEVEL)
+                store(clusters.levels, (k, m, j), maximum(0 - negated, -LARGEST_LEVEL))
+
+
+@kernel(_nrt=False)
+def renew_levels(clusters: Clusters, k: int, beta: float, rng: np.random.Generator) -> None:
+    """Give slot ``k`` levels from the prior."""
+    if beta > 0:
+        for j in range(clusters.shifts.shape[1]):
+            clusters.shifts[k, j] = rng.random()
+        place_levels(clusters, k, k + 1, beta)
+    else:
+        copy_levels(clusters, 0, k)
+
+
+@kernel(_nrt=False)
+def copy_levels(clusters: Clusters, source: int, target: int) -> None:
+    """Give one slot the levels of another."""
+    n_levels, width = clusters.weights.shape
+    for j in range(width):
+        clusters.shifts[target, j] = clusters.shifts[source, j]
+    for m in range(n_levels):
+        for j in range(0, width, WIDTH):
+            store(clusters.levels, (target, m, j), load(clusters.levels, (source, m, j)))
+
+
+def draw_levels(clusters: Clusters, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw from the tables: each cluster's and gene's level m, and its ρ."""
+    chosen = rng.random((clusters.count[0], clusters.mean.shape[1]), np.float32)
+    rho = np.empty_like(chosen)
+    _invert_tables(clusters, chosen, rho)
+    return chosen, rho
+
+
+@kernel(_nrt=False)
+def _invert_tables(clusters: Clusters, uniforms: np.ndarray, rho: np.ndarray) -> None:
+    for k in range(len(uniforms)):
+        for j in range(0, uniforms.shape[1], WIDTH):
+            remaining = load(uniforms, (k, j))
+            chosen, level = spread(0), load(clusters.levels, (k, 0, j))
+            for m in range(1, clusters.table.shape[1]):
+                remaining -= load(clusters.table, (k, m - 1, j))
+                chosen = where(remaining > 0, m, chosen)
+                level = where(remaining > 0, load(clusters.levels, (k, m, j)), level)
+            store(uniforms, (k, j), chosen)
+            store(rho, (k, j), level)

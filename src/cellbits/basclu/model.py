@@ -1,0 +1,63 @@
+"""What the sampler asks of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cellbits.basclu.clusters import new_clusters
+from cellbits.basclu.priors import Priors
+from cellbits.basclu.proposals import Proposal
+from cellbits.basclu.state import Likelihood, State
+
+#: ``move(model, state, rng)`` updates the state in place.
+Move = Callable[[Any, State, np.random.Generator], None]
+
+
+class Model(ABC):
+    """Data, priors and the moves of one sweep. Cells must be in random order."""
+
+    n_cells: int
+    n_genes: int
+    priors: Priors
+    #: Levels × genes: the prior probability of each level of π.
+    weights: np.ndarray
+    moves: Sequence[Move]
+    split_merge_proposals: int = 1
+
+    @abstractmethod
+    def start(self, rng: np.random.Generator) -> dict[str, Any]:
+        """A random position: what `position` returns."""
+
+    @abstractmethod
+    def likelihood(self, parameters: dict[str, Any]) -> Likelihood:
+        """Both states' likelihoods under these parameters."""
+
+    @abstractmethod
+    def set_levels(self, state: State) -> None:
+        """Fill in the clusters' levels."""
+
+    @abstractmethod
+    def named(self, draws: dict[str, np.ndarray]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
+        """Draws of the parameters under their public names, each with its extra dimensions."""
+
+    def restore(self, position: dict[str, Any]) -> State:
+        """The state at a position."""
+        clusters = new_clusters(position["labels"], self.weights)
+        clusters.shifts[: clusters.count[0]] = position["shifts"]
+        parameters = {name: np.copy(value)[()] for name, value in position["parameters"].items()}
+        proposals = {name: Proposal(**parts) for name, parts in position["proposals"].items()}
+        state = State(clusters, parameters, proposals, self.likelihood(parameters))
+        self.set_levels(state)
+        return state
+
+
+def position(state: State) -> dict[str, Any]:
+    """The least that fixes a state, as plain arrays that can be sent or saved."""
+    return {
+        "labels": state.clusters.labels,
+        "shifts": state.clusters.shifts[: state.clusters.count[0]].copy(),
+        "parameters": {name: np.asarray(value) for name, value in state.parameters.items()},
+        "proposals": {name: proposal._asdict() for name, proposal in state.proposals.items()},
+    }
