@@ -13,7 +13,7 @@ from cellbits.preprocess.matrix import as_matrix
 def overdispersed_genes(counts: Any, *, min_detected: float = 0.5, z: float = 2.0) -> np.ndarray:
     """The BasClu paper's rule: genes whose CV² lies ``z`` standard deviations above its trend.
 
-    CV² of counts per million is regressed on 1 / mean, and the residuals are log ratios to that
+    CV² of counts per million is regressed on 1 / mean, and the residuals are the ratios to that
     curve. Of the genes that pass, those detected in a share ``min_detected`` of cells are kept.
     """
     values = sparse.csr_matrix(as_matrix(counts).values)
@@ -28,7 +28,7 @@ def overdispersed_genes(counts: Any, *, min_detected: float = 0.5, z: float = 2.
     for _ in range(25):  # a gamma regression with the identity link, by reweighted least squares
         coefficients = nnls(design / trend[:, None], cv_sq / trend)[0]
         trend = design @ coefficients
-    residual = np.log(cv_sq / trend)
+    residual = cv_sq / trend
     excess = (residual - residual.mean()) / residual.std()
     order = np.argsort(-excess, kind="stable")
     return genes[order[excess[order] >= z]]
