@@ -1,5 +1,6 @@
 """Users' files in; results and fitted models out."""
 
+from cellbits.io.annotations import read_per_cell
 from cellbits.io.archive import load_archive, save_archive
 from cellbits.io.atomic import atomic_file, atomic_folder, check_writable
 from cellbits.io.reading import describe, read_counts, read_matrix
@@ -16,6 +17,7 @@ __all__ = [
     "read_counts",
     "read_matrix",
     "read_names",
+    "read_per_cell",
     "read_table",
     "save_archive",
     "write_matrix",

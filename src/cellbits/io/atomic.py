@@ -25,7 +25,8 @@ def check_writable(
     """
     target = Path(path).resolve()
     if target.exists():
-        if any(source and Path(source).exists() and target.samefile(source) for source in inputs):
+        files = [source for source in inputs if source and os.path.exists(source)]  # noqa: PTH110
+        if any(map(target.samefile, files)):
             raise InputError(f"{path} is an input and would be overwritten; choose another output")
         if folder is not None and not (target.is_dir() if folder else target.is_file()):
             raise InputError(f"cannot write {path}: it is not a {'folder' if folder else 'file'}")

@@ -67,9 +67,10 @@ def read_counts(
     return adata, layer
 
 
-def describe(adata: "AnnData") -> str:
+def describe(adata: "AnnData", layer: str | None = None) -> str:
     """The shape and file that were read, then a line for anything that reading changed."""
-    return f"Read {adata.n_obs:,} cells × {adata.n_vars:,} genes from {adata.uns[_SOURCE]}"
+    n_cells, n_genes = (adata.raw if layer == "raw" and adata.raw is not None else adata).shape
+    return f"Read {n_cells:,} cells × {n_genes:,} genes from {adata.uns[_SOURCE]}"
 
 
 def _read(path: Path, genes_in_rows: bool, allow_missing: bool) -> "AnnData":
