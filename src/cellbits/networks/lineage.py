@@ -1,0 +1,165 @@
+"""Paths from a start state, through the branch points, to each fixed point."""
+
+import time
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cellbits.errors import InputError
+from cellbits.networks import kernels
+from cellbits.networks.diagram import Diagram
+from cellbits.networks.dynamics import Seed, flipped, trap_space
+from cellbits.networks.endpoints import fixed_points
+from cellbits.networks.network import BooleanNetwork, State
+from cellbits.networks.worker import deadline_after
+
+_DETOUR_STATES = 2000
+
+
+class NoFixedPointError(InputError):
+    """No fixed point can be reached from the start state."""
+
+
+class Lineage(NamedTuple):
+    """A tree of states. Both frames have a row for each, parents before their children.
+
+    ``states`` has a column for each node. ``steps`` has ``branch``; ``step``, the distance from
+    the start; ``parent``, the row before; and ``kind``: start, transient, branch point or fixed
+    point.
+    """
+
+    states: pd.DataFrame
+    steps: pd.DataFrame
+
+    def path_to(self, state: str) -> list[str]:
+        """The names of the states from the start to this one."""
+        path = [state]
+        while parent := self.steps.at[path[-1], "parent"]:
+            path.append(parent)
+        return path[::-1]
+
+    def named(self, kind: str) -> list[str]:
+        """The names of the states of one kind."""
+        return list(self.steps.index[self.steps["kind"] == kind])
+
+
+def trace_lineage(
+    network: BooleanNetwork,
+    start: State = (),
+    *,
+    max_fates: int = 16,
+    time_limit: float = 60,
+    random_state: Seed = None,
+) -> Lineage:
+    """A most permissive path from ``start`` to each fixed point that it can reach.
+
+    Paths run together while they can near their fates and keep all of them open, and part at a
+    branch point. A step changes one node by its rule, as the asynchronous mode would; only
+    where no such steps lead on do several change together. The seed decides the order of
+    independent steps. With more than ``max_fates`` fixed points, that many are followed, with
+    a warning.
+    """
+    deadline = deadline_after(time_limit)
+    found = fixed_points(network, start=start, limit=max_fates, time_limit=time_limit)
+    expired = TimeoutError(f"the search for paths stopped at its time limit of {time_limit:g} s")
+    if found.states.empty:
+        raise NoFixedPointError("no fixed point can be reached") if found.complete else expired
+    fates, generator = found.states.to_numpy(), np.random.default_rng(random_state)
+    states, parents, open_fates = [network.vector(start)], [-1], [np.arange(len(fates))]
+    pending = [(0, open_fates[0])]  # a state, and the fates still to be reached from it
+    while pending:
+        if time.monotonic() > deadline:
+            raise expired
+        row, group = pending.pop()
+        if (fates[group] == states[row]).all():
+            continue
+        for state in _advance(network.diagram, states[row], fates[group], generator):
+            kept = _within_reach(network.diagram, state, fates[group])
+            if not kept.all():
+                pending.append((row, group[~kept]))
+            states.append(state)
+            parents.append(row)
+            row, group = len(states) - 1, group[kept]
+            open_fates.append(group)
+        pending.append((row, group))
+    return _tabulate(network, states, parents, open_fates)
+
+
+def _advance(
+    diagram: Diagram, state: np.ndarray, targets: np.ndarray, generator: np.random.Generator
+) -> list[np.ndarray]:
+    """The next few states. The last is nearer to the targets, or else gives some of them up.
+
+    Breadth-first search over asynchronous steps finds the detours that a pulse needs.
+    """
+    share_on = targets.sum(axis=0)
+    gain = np.where(state, len(targets) - 2 * share_on, 2 * share_on - len(targets))
+    queue, seen = deque([[state]]), {state.tobytes()}
+    parting, most_kept = [], 0
+    while queue and len(seen) < _DETOUR_STATES:
+        path = queue.popleft()
+        nodes = generator.permutation(np.flatnonzero(kernels.image(diagram, path[-1]) != path[-1]))
+        for node in nodes[np.argsort(-gain[nodes], kind="stable")]:
+            following = flipped(path[-1], node)
+            if following.tobytes() in seen:
+                continue
+            seen.add(following.tobytes())
+            kept = _within_reach(diagram, following, targets).sum()
+            if kept == len(targets):
+                if gain[following != state].sum() > 0:
+                    return [*path[1:], following]
+                queue.append([*path, following])
+            elif kept > most_kept:
+                parting, most_kept = [*path[1:], following], kept
+    if not parting:
+        parting = [_short_jump(diagram, state, targets[0])]
+        while len(targets) > 1 and _within_reach(diagram, parting[-1], targets).all():
+            parting.append(_short_jump(diagram, parting[-1], targets[0]))
+    return parting
+
+
+def _short_jump(diagram: Diagram, state: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Start from the jump straight to ``target``, and leave out every change that can wait."""
+    landing, shortened = target, True
+    while shortened:
+        shortened = False
+        for node in np.flatnonzero(landing != state):
+            nearer = flipped(landing, node)
+            if (
+                (nearer != state).any()
+                and kernels.reaches(diagram, state, nearer)
+                and _within_reach(diagram, nearer, target)
+            ):
+                landing, shortened = nearer, True
+    return landing
+
+
+def _within_reach(diagram: Diagram, state: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    return (trap_space(diagram, state) >> fixed & 1).all(axis=-1)
+
+
+def _tabulate(
+    network: BooleanNetwork, states: list, parents: list[int], open_fates: list[np.ndarray]
+) -> Lineage:
+    children = np.bincount(parents[1:], minlength=len(states))
+    names: list[str] = []
+    rows: list[tuple[str, int, str, str]] = []
+    for row, (parent, fates) in enumerate(zip(parents, open_fates, strict=True)):
+        branch = "fate " + "+".join(str(fate + 1) for fate in fates)
+        if len(fates) == len(open_fates[0]) > 1:
+            branch = "trunk"
+        kind = "fixed point" if not children[row] else "branch point"
+        if children[row] == 1:
+            kind = "transient" if row else "start"
+        step = rows[parent][1] + 1 if row else 0
+        names.append(
+            f"{branch}, step {step}" if row and children[row] else branch if row else "start"
+        )
+        rows.append((branch, step, names[parent] if row else "", kind))
+    index = pd.Index(names, name="state")
+    return Lineage(
+        pd.DataFrame(np.array(states), index=index, columns=network.nodes),
+        pd.DataFrame(rows, index=index, columns=["branch", "step", "parent", "kind"]),
+    )
