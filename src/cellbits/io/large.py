@@ -1,4 +1,4 @@
-"""Matrices too large for memory: an .h5ad read in runs of cells, and results written as they come."""
+"""Matrices too large for memory: an .h5ad read in runs of cells, and results written likewise."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -38,7 +38,7 @@ def is_large_h5ad(path: PathLike, layer: str | None = None) -> bool:
 
 @contextmanager
 def open_large_h5ad(path: PathLike, layer: str | None = None) -> Iterator[tuple["AnnData", Reader]]:
-    """An AnnData of the annotations alone, and a function that yields the matrix in runs of rows."""
+    """An AnnData of the annotations alone, and a function that yields runs of the matrix's rows."""
     import anndata
     import h5py
 
@@ -47,7 +47,7 @@ def open_large_h5ad(path: PathLike, layer: str | None = None) -> Iterator[tuple[
         node = file[place]
         matrix = anndata.io.sparse_dataset(node) if isinstance(node, h5py.Group) else node
         with naming(Path(path)):
-            check_size(*matrix.shape, 0)
+            check_size(matrix.shape[0], matrix.shape[1], 0)
         obs = anndata.io.read_elem(file["obs"])
         var = anndata.io.read_elem(file["raw/var" if place == "raw/X" else "var"])
         notes = _make_unique(obs, "cell") + _make_unique(var, "gene")

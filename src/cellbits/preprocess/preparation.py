@@ -17,7 +17,7 @@ from cellbits.preprocess.matrix import Matrix, Values, as_matrix, is_anndata, so
 if TYPE_CHECKING:
     from anndata import AnnData
 
-_TREND_BINS = 40
+_TREND_BINS = 100
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,8 @@ class Preparation:
                     kept = piece.values[:, self.gene_positions][keep]
                     yield self.normalisation.apply(kept, self.library_sizes[rows][keep])
 
-        return Chunked(read, counts.cells[self.keep_cells], counts.genes[self.gene_positions])
+        cells, genes = counts.cells[self.keep_cells], counts.genes[self.gene_positions]
+        return Chunked(read, cells, genes, self.normalisation, self.library_sizes[self.keep_cells])
 
 
 def prepare(
@@ -164,7 +165,7 @@ def cell_totals(counts: Chunked) -> tuple[np.ndarray, np.ndarray]:
         sizes[rows] = library_sizes(piece.values)
         if sizes[rows].any() or len(piece.cells) == len(sizes):  # a run of empty droplets is fine
             check_counts(piece, allow_empty_cells=True)
-        detected[rows] = np.asarray((piece.values > 0).sum(axis=1)).ravel()
+        detected[rows] = library_sizes(piece.values > 0)
     return sizes, detected
 
 

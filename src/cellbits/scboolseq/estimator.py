@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cellbits.errors import InputError
-from cellbits.preprocess.chunks import Chunked, as_chunked
+from cellbits.preprocess.chunks import as_chunked
 from cellbits.preprocess.expression import Normalisation, check_log_expression
 from cellbits.preprocess.matrix import Matrix, Values, as_matrix, is_anndata
 from cellbits.scboolseq.bits import UNDETERMINED, as_states
@@ -22,7 +22,7 @@ from cellbits.scboolseq.matching import match_nodes, reference_positions
 from cellbits.scboolseq.samplers import SAMPLERS, sample_expression
 from cellbits.scboolseq.thresholds import apply_thresholds, gene_thresholds
 
-MAX_SYNTHETIC_VALUES = 1_000_000_000
+MAX_SYNTHETIC_VALUES = 500_000_000
 
 
 class scBoolSeq(TransformerMixin, BaseEstimator):
@@ -110,8 +110,7 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None, simulation: bool = True) -> Self:
         """Classify the reference's genes. Synthesis is always fitted, whatever ``simulation``."""
         self.check_parameters()
-        matrix = None if isinstance(X, Chunked) else self._expression(X)
-        expression = X if matrix is None else as_chunked(matrix)
+        expression = as_chunked(X, self._layer_of(X))
 
         def checked() -> Iterator[Values]:
             for values in expression.read():
@@ -134,15 +133,15 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
             zeroinf_rule=self.zeroinf_binarizer,
             zeros=self.zeroes_are,
         )
-        self.normalisation_ = Normalisation.of(X)
-        self.libraries_ = Libraries.of(X, next(expression.read()))
+        self.normalisation_ = expression.normalisation
+        self.libraries_ = Libraries.of(expression)
         self.n_features_in_ = len(expression.genes)
         return self
 
     def binarize(self, X: Any) -> Any:
         """1, 0 or NaN for any cells, and any of the reference's genes in any order."""
         check_is_fitted(self)
-        matrix = self._expression(X)
+        matrix = as_matrix(X, self._layer_of(X))
         genes = self._positions(X, matrix)
         check_log_expression(matrix.values)
         own, fitted = Normalisation.of(X), self.normalisation_
@@ -313,8 +312,8 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
             if not holds:
                 raise InputError(f"{name} must be {expected}, not {getattr(self, name)!r}")
 
-    def _expression(self, X: Any) -> Matrix:
-        return as_matrix(X, self.layer if is_anndata(X) else None)
+    def _layer_of(self, X: Any) -> str | None:
+        return self.layer if is_anndata(X) else None
 
     def _positions(self, X: Any, matrix: Matrix) -> np.ndarray:
         if _has_names(X):
@@ -339,10 +338,7 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
         self.check_parameters()
         if not isinstance(n_copies, Integral) or n_copies < 1:
             raise InputError(f"the number of cells must be a whole number above 0, not {n_copies}")
-        if (size := int(n_copies) * states.values.size) > MAX_SYNTHETIC_VALUES:
-            raise InputError(
-                f"that is {size:,} values, and one call makes at most {MAX_SYNTHETIC_VALUES:,}"
-            )
+        check_synthetic_size(int(n_copies) * states.values.size)
         rng = np.random.default_rng(random_state)
         learned = pd.Series(self.criteria_["DropOutRate"].to_numpy()[genes], states.genes)
         expression = sample_expression(
@@ -359,6 +355,14 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
 
 
 _TABLES = ("criteria_", "simulation_criteria_", "thresholds_", "_knots")
+
+
+def check_synthetic_size(n_values: int) -> None:
+    """Refuse to synthesise more values than the limit."""
+    if n_values > MAX_SYNTHETIC_VALUES:
+        raise InputError(
+            f"that is {n_values:,} values, and one call makes at most {MAX_SYNTHETIC_VALUES:,}"
+        )
 
 
 def _has_names(data: Any) -> bool:

@@ -1,12 +1,12 @@
 """From log expression back to integer counts, at the depths of the reference's own cells."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cellbits.errors import InputError
 from cellbits.jit import kernel
-from cellbits.preprocess.expression import Normalisation
+from cellbits.preprocess.chunks import Chunked
 from cellbits.preprocess.matrix import Values, dense
 
 _KEPT_CELLS = 2000
@@ -23,19 +23,16 @@ class Libraries(NamedTuple):
     units: np.ndarray
 
     @classmethod
-    def from_sizes(cls, sizes: np.ndarray, target_sum: float, base: float) -> "Libraries":
-        """From the cells' library sizes and the way that they were normalised."""
-        return cls(float(base), target_sum / _evenly_spaced(np.sort(sizes[sizes > 0])))
-
-    @classmethod
-    def of(cls, data: Any, values: Values) -> "Libraries":
-        """From the notes that `prepare` leaves, or else from the values themselves.
+    def of(cls, expression: Chunked) -> "Libraries":
+        """From the library sizes if they are known, or else from the values themselves.
 
         A cell's smallest value is nearly always one count, and in the right base the others are
         then whole numbers of counts.
         """
-        if (normalisation := Normalisation.of(data)) and "library_size" in data.obs:
-            return cls.from_sizes(data.obs["library_size"].to_numpy(), *normalisation)
+        scale, sizes = expression.normalisation, expression.library_sizes
+        if scale and sizes is not None:
+            return cls(scale.base, scale.target_sum / _evenly_spaced(np.sort(sizes[sizes > 0])))
+        values = next(expression.read())
         smallest = _smallest_positive(values)
         cells = np.flatnonzero(np.isfinite(smallest))
         cells = _evenly_spaced(cells[np.argsort(smallest[cells])])

@@ -45,6 +45,7 @@ def match_nodes(
         pool = np.flatnonzero(usable)
         gene_moments = _scaled(criteria[_MOMENTS].to_numpy()[pool])
         node_moments = _scaled(_boolean_moments(states.values))
+        node_moments[node_moments[:, 0] == 0, 2:] = 1  # never on is the limit of rarely on
         taken = np.isin(pool, chosen)
         order = np.argsort(-node_moments[:, 1], kind="stable")
         order = order[chosen[order] < 0]

@@ -1,0 +1,111 @@
+"""``cellbits synthesize``: Boolean states to synthetic cells."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from cellbits.cli import reference_options as shared
+from cellbits.errors import InputError
+
+
+def synthesize(
+    states_or_model: Annotated[
+        Path, Argument(help="A table with a row a state and a column a node: 0, 1 or empty.")
+    ],
+    reference: Annotated[
+        Path, Option(help="Real cells to imitate (log expression or raw counts), or a saved .zip.")
+    ],
+    output: shared.Output,
+    cells_per_state: Annotated[int, Option(min=1, help="Cells to draw for each state.")] = 100,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same cells.")] = 0,
+    counts: Annotated[
+        bool, Option("--counts", help="Write integer counts, not log expression.")
+    ] = False,
+    sampler: Annotated[
+        Literal["ranked", "paper"], Option(help="Real quantiles, or the paper's Gaussians.")
+    ] = "ranked",
+    dropout: Annotated[
+        Literal["learned", "uniform", "none"],
+        Option(help="Low values drop out first, all alike, or none."),
+    ] = "learned",
+    dropout_rate: Annotated[
+        float | None, Option(min=0, max=1, help="One share of zeros, in place of each gene's own.")
+    ] = None,
+    matching: Annotated[
+        Path | None, Option(help="A table with the columns node and gene, for some or all nodes.")
+    ] = None,
+    save_matching: Annotated[
+        Path | None, Option(help="Also write the matching to this table, to reuse for a mutant.")
+    ] = None,
+    genes_in_rows: Annotated[
+        bool, Option("--genes-in-rows", help="The reference table has genes in rows.")
+    ] = False,
+    nodes_in_rows: Annotated[
+        bool, Option("--nodes-in-rows", help="The table of states has nodes in rows.")
+    ] = False,
+    layer: shared.Layer = None,
+    n_genes: shared.NGenes = 2000,
+    target_sum: shared.TargetSum = None,
+    log_base: shared.LogBase = None,
+    jobs: shared.Jobs = None,
+) -> None:
+    """Draw realistic cells for Boolean states, with scBoolSeq.
+
+    Each node imitates one reference gene. An .h5ad output also holds each cell's state, its true
+    bits and the matching.
+    """
+    from cellbits.io import check_matrix_suffix, write_matrix, write_table
+    from cellbits.io.states import read_states
+    from cellbits.preprocess.matrix import some
+    from cellbits.scboolseq import scBoolSeq
+    from cellbits.workflows.references import read_reference
+    from cellbits.workflows.synthetic_cells import synthesize_cells
+
+    check_matrix_suffix(output)
+    inputs = [states_or_model, reference, matching]
+    shared.check_outputs([output, save_matching], inputs, save_matching)
+    stated = shared.stated_normalisation(target_sum, log_base)
+    states = read_states(states_or_model, nodes_in_rows=nodes_in_rows)
+    print(f"Read {len(states):,} states × {states.shape[1]:,} nodes from {states_or_model.name}")
+    pairs = _read_matching(matching) if matching else None
+
+    model = read_reference(
+        reference,
+        scBoolSeq(n_jobs=jobs),
+        genes_in_rows=genes_in_rows,
+        layer=layer,
+        n_genes=n_genes or None,
+        wanted=[*states.columns, *(pairs or {}).values()],
+        normalisation=stated,
+    ).set_params(sampler=sampler, n_jobs=jobs)
+    genes = model.criteria_.index
+    if states.index.isin(genes).mean() > 0.5 and not states.columns.isin(genes).any():
+        hint = "leave out" if nodes_in_rows else "add"
+        raise InputError(f"the states are named after genes; {hint} --nodes-in-rows")
+    options: dict[str, Any] = {
+        "random_state": seed,
+        "dropout_mode": dropout,
+        "dropout_rates": dropout_rate,
+        "integer_counts": counts,
+    }
+    cells = synthesize_cells(model, states, cells_per_state, matching=pairs, **options)
+
+    print(f"Matched {some((f'{node} → {gene}' for node, gene in cells.var['gene'].items()), 12)}")
+    write_matrix(cells, output)
+    kind = "integer counts" if counts else "log expression"
+    print(f"Wrote {cells.n_obs:,} cells × {cells.n_vars:,} nodes of {kind} to {output}")
+    if save_matching:
+        write_table(cells.var, save_matching)
+
+
+def _read_matching(path: Path) -> dict[str, str]:
+    from cellbits.io import read_table
+
+    table = read_table(path).rename(columns=str.lower)
+    if not {"node", "gene"} <= set(table):
+        raise InputError(f"{path} needs the columns node and gene; it has {', '.join(table)}")
+    table = table[table["gene"] != ""].drop_duplicates(["node", "gene"])
+    if (twice := table["node"].duplicated()).any():
+        raise InputError(f"{path} gives two genes for the node {table['node'][twice].iloc[0]}")
+    return dict(zip(table["node"], table["gene"], strict=True))
