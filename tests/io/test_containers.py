@@ -108,6 +108,26 @@ def test_counts_are_found_beside_logged_values(tmp_path, place):
     assert describe(chosen).startswith("Read 4 cells × 3 genes from a.h5ad")
 
 
+def test_merged_and_converted_files_can_be_written_again(tmp_path):
+    path = tmp_path / "a.h5ad"
+    adata = AnnData(
+        COUNTS, pd.DataFrame({"donor": pd.array(["a", None, "b", "c"], "string")}, CELLS)
+    )
+    adata.obsm["scores"], adata.raw = adata.to_df(), adata.copy()
+    write_matrix(adata, path)
+    with h5py.File(path, "a") as file:
+        for table in ("obs", "obsm/scores"):
+            file[f"{table}/_index"][1] = CELLS[0]
+        seurat = file["raw/var"]
+        seurat.copy("_index", "row")
+        seurat["_index"][:] = ["Cd4", "Cd8a", "Cd19"]
+        seurat.attrs.update({"_index": "row", "column-order": ["_index"]})
+    write_matrix(read_counts(path)[0], tmp_path / "b.h5ad")
+    again = read_matrix(tmp_path / "b.h5ad", layer="raw")
+    assert again.obs_names[:2].tolist() == ["AAAC-1", "AAAC-1-1"]
+    assert again.var_names.tolist() == ["Cd4", "Cd8a", "Cd19"]
+
+
 def test_faulty_h5ad_files(tmp_path):
     path = tmp_path / "a.h5ad"
 
@@ -123,6 +143,10 @@ def test_faulty_h5ad_files(tmp_path):
     np.testing.assert_array_equal(read_matrix(path, genes_in_rows=True).X, COUNTS)
     write_matrix(pd.DataFrame([[1, np.nan]]), path)
     refused("missing", read_matrix)
+    write_matrix(AnnData(sparse.csr_matrix(COUNTS)), path)
+    with h5py.File(path, "a") as file:
+        file["X/indices"][0] = 99
+    refused("not a sound HDF5 file")
     with h5py.File(path, "a") as file:
         del file["X"]
         file.create_dataset("X", (1_000_000, 30_000), "f4", chunks=True)

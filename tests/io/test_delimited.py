@@ -76,7 +76,7 @@ REFUSED = {
     "line 2, column 'Gata1': 'UMI'": CLEAN.replace("c1", "unit,UMI,UMI,UMI\nc1"),
     "line 4 has 3 fields": CLEAN.removesuffix(",9\n"),
     "line 3 has 5 fields": CLEAN.replace("1500", "1,500"),
-    "line 3 has 1 fields": CLEAN.replace("c2", '"c2'),
+    "line 3 leaves a quote open": CLEAN.replace("c2", '"c2'),
     "column 3 has values but no name": CLEAN.replace("Spi1", ""),
     "row 2 below the header has no name": CLEAN.replace("c2", ""),
     "add a header": BODY,

@@ -87,7 +87,7 @@ def cluster(
     priors = _priors(prior) if prior else None
 
     adata, layer = io.read_counts(counts, genes_in_rows=genes_in_rows, layer=layer)
-    per_cell = {}
+    per_cell: dict[str, Any] = {}
     for name, source in [("library_sizes", library_sizes), ("batch", batch)]:
         if source is not None:
             per_cell[name], adata = io.read_per_cell(source, adata)

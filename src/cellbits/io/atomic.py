@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all."""
 
-import errno
 import os
 import secrets
 import shutil
@@ -74,7 +73,7 @@ def _staging(destination: Path, shown: PathLike) -> Iterator[Path]:
         yield staging
     except OSError as error:
         ours = error.filename is None or staging.name in str(error.filename)
-        if error.errno in errno.errorcode and ours:
+        if error.errno and ours:
             raise OSError(error.errno, os.strerror(error.errno), os.fspath(shown)) from error
         raise
     finally:

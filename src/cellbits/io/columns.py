@@ -13,6 +13,7 @@ _IDENTIFIER = re.compile(
 _ANNOTATION = re.compile(
     r"(gene|transcript)?length|entrez(gene)?(id)?|batch|cluster|label|celltype|(grand)?total"
 )
+_PUNCTUATION = re.compile(r"[\W_]")
 _FEATURE_COUNTS = {"chr", "start", "end", "strand", "length"}
 
 
@@ -26,7 +27,7 @@ class Columns(NamedTuple):
 
 def plain(name: str) -> str:
     """The name in lower case, without punctuation."""
-    return re.sub(r"[\W_]", "", name.lower())
+    return _PUNCTUATION.sub("", name.lower())
 
 
 def sort_columns(head: Head) -> Columns:

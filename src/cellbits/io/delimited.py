@@ -38,23 +38,23 @@ def read_delimited(path: Path, *, genes_in_rows: bool, allow_missing: bool) -> T
     with open_text(path) as file:
         head = read_head(file, "\t;, ")
         columns = sort_columns(head)
-        text_columns = sorted({columns.names, *columns.annotations} - {None})  # type: ignore[type-var]
+        text_columns = sorted(at for at in (columns.names, *columns.annotations) if at is not None)
         roles = np.full(len(head.names), numbers.UNNAMED)
         roles[text_columns] = numbers.TEXT
         roles[columns.values] = np.arange(len(columns.values))
         marks = np.zeros((2, 2), np.int64)
         blocks, fields, n_rows, n_stored = [], [], 0, 0
         for lines in _blocks(file, head):
-            block, text = _parse(lines, head, roles, allow_missing, marks)
+            block, new_fields = _parse(lines, head, roles, allow_missing, marks)
             blocks.append(block)
-            fields += text
+            fields += new_fields
             n_rows, n_stored = n_rows + block.shape[0], n_stored + block.nnz
-            shape = (n_rows, len(columns.values))
-            check_size(*(shape[::-1] if genes_in_rows else shape), n_stored)
+            n_cells, n_genes = (n_rows, len(columns.values))[:: -1 if genes_in_rows else 1]
+            check_size(n_cells, n_genes, n_stored)
     _check_marks(marks, head.separator)
 
     text = {at: fields[start :: len(text_columns)] for start, at in enumerate(text_columns)}
-    names = text.get(columns.names) or [str(number + 1) for number in range(n_rows)]
+    names = [*map(str, range(1, n_rows + 1))] if columns.names is None else text[columns.names]
     # HDF5, where these columns may end up, allows no slash in a name.
     kept = {head.names[at].replace("/", "_"): text[at] for at in columns.annotations}
     kept.pop("", None)
@@ -118,12 +118,14 @@ def _parse(
 
 
 def _unquoted(field: str) -> str:
-    quoted = field.startswith('"') and field.endswith('"')
+    quoted = field[:1] == '"' == field[-1]
     return as_written(field[1:-1].replace('""', '"') if quoted else field)
 
 
 def _explain(fault: int, number: int, line: str, field: int, head: Head) -> str:
     fields = split(line, head.separator)
+    if fault == numbers.TOO_FEW and line.count('"') % 2:
+        return f"line {number} leaves a quote open; a name cannot hold a line break"
     if fault == numbers.TOO_MANY and field < len(head.names):
         return f"column {field + 1} has values but no name in the header (line {head.line})"
     if fault in (numbers.TOO_FEW, numbers.TOO_MANY) or field >= len(fields):

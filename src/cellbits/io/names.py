@@ -37,7 +37,7 @@ def as_spreadsheet_text(name: str) -> str:
 def as_written(field: str) -> str:
     """The name in a field, without surrounding space or an apostrophe that guards it."""
     name = field.strip()
-    return name[1:] if _is_guarded(name) else name
+    return name[1:] if name[:1] == "'" and _is_guarded(name) else name
 
 
 def _is_guarded(name: str) -> bool:

@@ -86,14 +86,27 @@ def _read(path: Path, genes_in_rows: bool, allow_missing: bool) -> "AnnData":
             adata, notes = _from_hdf5(path, genes_in_rows)
         else:
             adata, notes = _from_table(path, genes_in_rows, allow_missing)
-        for kind, table in [("cell", adata.obs), ("gene", adata.var), ("gene", _raw_var(adata))]:
-            notes += _make_unique(table, kind)
+        notes += _mend_names(adata)
     adata.uns[_SOURCE] = "\n".join([path.resolve().name, *dict.fromkeys(notes)])
     return adata
 
 
-def _raw_var(adata: "AnnData") -> pd.DataFrame:
-    return adata.var if adata.raw is None else adata.raw.var
+def _mend_names(adata: "AnnData") -> list[str]:
+    """Make names unique, in every table that carries them, so that the data can be written."""
+    axes = [("cell", adata.obs, adata.obsm), ("gene", adata.var, adata.varm)]
+    if adata.raw is not None:
+        axes.append(("gene", adata.raw.var, adata.raw.varm))
+    notes = []
+    for kind, table, aligned in axes:
+        frames = [value for value in aligned.values() if isinstance(value, pd.DataFrame)]
+        if "_index" in table:  # Seurat's converter leaves the names in this reserved column
+            names = table.pop("_index")
+            if table.index.astype(str).str.isdigit().all():
+                table.index = pd.Index(names.to_numpy(str), dtype=object)
+        notes += _make_unique(table, kind)
+        for frame in frames:
+            frame.index = table.index
+    return notes
 
 
 def _make_unique(table: pd.DataFrame, kind: str) -> list[str]:
@@ -125,10 +138,13 @@ def _from_hdf5(path: Path, genes_in_rows: bool) -> tuple["AnnData", list[str]]:
                 return _from_tenx(tenx.read_h5(file))
             for name in ["X", "raw/X", *(f"layers/{layer}" for layer in file.get("layers", ()))]:
                 if isinstance(node := file.get(name), h5py.Group):
-                    check_size(*node.attrs.get("shape", (0, 0)), len(node["data"]))
+                    n_cells, n_genes = node.attrs.get("shape", (0, 0))
+                    check_size(n_cells, n_genes, len(node["data"]))
                 elif node is not None and node.ndim == 2:
-                    check_size(*node.shape, node.size)
+                    check_size(node.shape[0], node.shape[1], node.size)
         adata = anndata.read_h5ad(path)
+        for values in filter(sparse.issparse, [adata.X, *_other_matrices(adata).values()]):
+            values.check_format()  # HDF5 has no checksums, and kernels trust the indices
     except (InputError, MemoryError):
         raise
     except Exception as error:  # h5py and anndata raise many kinds for a damaged file
@@ -169,11 +185,14 @@ def _check_orientation(evidence_of_genes_in_rows: int, genes_in_rows: bool) -> N
         raise InputError("its rows are evidently cells, not genes; leave out --genes-in-rows")
 
 
+def _other_matrices(adata: "AnnData") -> dict[str, Any]:
+    return ({} if adata.raw is None else {"raw": adata.raw.X}) | dict(adata.layers)
+
+
 def _find_counts(adata: "AnnData") -> str | None:
     if _holds_counts(adata.X):
         return None
-    places = dict(adata.layers) | ({} if adata.raw is None else {"raw": adata.raw.X})
-    found = [name for name, values in places.items() if _holds_counts(values)]
+    found = [name for name, values in _other_matrices(adata).items() if _holds_counts(values)]
     for pattern in ("counts?", "(raw|umi)?[_. ]?(counts?|umis?)?", ".*count.*"):
         if len(named := [name for name in found if re.fullmatch(pattern, name.lower())]) == 1:
             return named[0]

@@ -81,6 +81,7 @@ def read_h5(file: Any) -> Features:
         check_size(n_cells, n_genes, len(group["data"]))
         arrays = group["data"].astype(np.float32)[:], group["indices"][:], group["indptr"][:]
         parts.append(sparse.csr_matrix(arrays, (n_cells, n_genes)))
+        parts[-1].check_format()
         keys = ["features/id", "features/name", "features/feature_type", "genes", "gene_names"]
         lists = [group[key].asstr("utf-8")[:] for key in keys if key in group]
         tables.append(pd.DataFrame(dict(enumerate(lists))))

@@ -45,7 +45,9 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: it is not UTF-8 text; save it as CSV UTF-8") from error
-    except (EOFError, zlib.error, gzip.BadGzipFile, lzma.LZMAError, csv.Error) as error:
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, csv.Error) as error:
+        if getattr(error, "errno", None):  # the system's own errors name the file already
+            raise
         raise InputError(f"{path}: it is damaged or cut short ({error})") from error
 
 
@@ -87,7 +89,7 @@ def split(line: str, separator: str) -> list[str]:
     """The fields of one line, without their quotes and surrounding space."""
     line = line.strip() if separator == " " else line
     fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [field.strip() for field in fields]
+    return list(map(str.strip, fields))
 
 
 def read_head(file: IO[str], separators: str = "\t;,") -> Head:
@@ -119,7 +121,7 @@ def _first_lines(file: IO[str]) -> list[str]:
         if not (line := read_line(file)):
             break
         if "\0" in line:
-            raise InputError("it is not UTF-8 text; save it as CSV UTF-8")
+            raise InputError(f"line {len(lines) + 1} has a NUL byte; save it as CSV UTF-8")
         lines.append(line)
         size += len(line)
         n_filled += not (is_filler(line) or line.startswith("#"))
@@ -159,6 +161,7 @@ def _find_header(rows: list[list[str]], width: int) -> int:
         # A header that lacks a few names still has values straight below it, and holds none.
         mostly_named = 2 * (n_named[start] + 1) > fullest and len(row) >= width - 1
         values_below = 2 * sum(map(is_value, below[1:])) >= max(1, len(below) - 1)
+        values_below &= any(below[1:])
         without_corner = len(row) == width - 1 and all(row) and any(map(is_value, below))
         if without_corner or (mostly_named and values_below):
             return start

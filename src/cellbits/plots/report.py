@@ -89,16 +89,19 @@ def _maps(result: Clustering, clusters: list[dict[str, Any]]) -> dict[str, Any]:
     def dots(chosen: np.ndarray) -> str:
         return "".join(f"M{x} {y}h0" for x, y in pixels[chosen].tolist())
 
-    def central_dot(chosen: np.ndarray) -> np.ndarray:
+    def name_place(chosen: np.ndarray) -> tuple[int, int]:
+        """On the cluster's central dot; beside it, if the name would hide the cluster."""
         own = pixels[chosen]
-        return own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+        gaps = np.abs(own - np.median(own, axis=0)).sum(axis=1)
+        x, y = own[gaps.argmin()]
+        return x, y if np.median(gaps) > 25 else abs(y - 60) + 20
 
     drawn = [(c, labels == c["name"]) for c in clusters if c["name"] in labels]
     band = np.sum([confidence < floor for floor, _ in _CONFIDENCE_BANDS[:-1]], axis=0)
     return {
         "dot": round(float(np.clip(330 / len(pixels) ** 0.45, 5, 22))),
         "by_cluster": [(cluster["colour"], dots(own)) for cluster, own in drawn],
-        "names": [(cluster["name"], *central_dot(own)) for cluster, own in drawn[:30]],
+        "names": [(cluster["name"], *name_place(own)) for cluster, own in drawn[:30]],
         "by_confidence": [
             (floor, colour, dots(band == number))
             for number, (floor, colour) in enumerate(_CONFIDENCE_BANDS)
@@ -120,7 +123,7 @@ def _heat_map(result: Clustering, clusters: list[dict[str, Any]]) -> dict[str, A
     image = Image.fromarray((states.to_numpy()[:, genes] * (levels - 1)).round().astype(np.uint8))
     stops = np.array([ImageColor.getrgb(colour) for colour in STATE_SCALE]).T
     grid, known = np.linspace(0, 1, levels), np.linspace(0, 1, len(STATE_SCALE))
-    image.putpalette(np.uint8([np.interp(grid, known, part) for part in stops]).T.tobytes())
+    image.putpalette(np.array([np.interp(grid, known, part) for part in stops], "u1").T.tobytes())
     png = io.BytesIO()
     image.save(png, "png")
     rows = np.bincount(labels[cells], minlength=labels.max() + 1)

@@ -1,0 +1,210 @@
+import errno
+import signal
+import subprocess
+import sys
+import time
+from html.parser import HTMLParser
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+
+from cellbits import BasClu, Priors
+from cellbits.cli import main
+from cellbits.cli.cluster import OUTPUTS
+from cellbits.io import read_table, write_matrix
+
+TYPES = np.repeat([0, 1, 2], [30, 20, 10])
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "$\\frac{$", 'say "a", {{ b }}', "NA", "007"]
+QUICK = ["--max-sweeps", "40", "--threads", "1"]
+# A fit this short need not converge.
+pytestmark = pytest.mark.filterwarnings("ignore::cellbits.errors.ConvergenceWarning")
+
+
+@pytest.fixture
+def counts():
+    """Three types with 20 genes each. One gene is never seen."""
+    rates = np.where(TYPES[:, None] == np.arange(60) // 20, 30.0, 1.0)
+    rates[:, -1] = 0
+    cells = AWKWARD + [f"c{number}" for number in range(len(AWKWARD), 60)]
+    genes = AWKWARD + [f"g{number}" for number in range(len(AWKWARD), 60)]
+    return pd.DataFrame(np.random.default_rng(0).poisson(rates), cells, genes)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(data, *options, name="counts.csv"):
+        write_matrix(data, name, genes_in_rows="--genes-in-rows" in options)
+        return main(["cluster", name, "-o", "out", *QUICK, *options])
+
+    return run
+
+
+def snapshot(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_every_output_tells_the_same_story(run, counts, tmp_path, capsys):
+    assert run(counts) == 0
+    assert capsys.readouterr().out.startswith("Read 60 cells × 60 genes from counts.csv\n")
+    assert sorted(snapshot(tmp_path / "out")) == sorted(OUTPUTS)
+    labels, result = read_table("out/labels.csv"), anndata.read_h5ad("out/result.h5ad")
+    assert labels.columns.tolist() == ["cell", "cluster", "confidence"]
+    assert labels["cell"].tolist() == result.obs_names.tolist() == counts.index.tolist()
+    assert labels["cluster"].tolist() == result.obs["basclu"].tolist() == list(map(str, TYPES))
+    np.testing.assert_array_equal(result.X, counts)
+    np.testing.assert_array_equal(BasClu.load("out/model.zip").labels_, TYPES)
+    markers = read_table("out/markers.csv")
+    assert set(markers["gene"][markers["cluster"] == "0"]) == set(counts.columns[:20])
+    assert "\n'=1+1," in (tmp_path / "out/labels.csv").read_text()
+
+
+def test_the_report_is_self_contained_and_names_stay_text(run, counts, tmp_path):
+    assert run(counts, "--seed", "31", name="<b>&amp;.csv") == 0
+    page = Page((tmp_path / "out/report.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags and {"svg", "img"} <= page.tags
+    assert all(link.startswith("data:") for link in page.links)
+    for expected in [
+        *AWKWARD[:4],
+        "<b>&amp;.csv",
+        "3 clusters in 60 cells",
+        "seed31",
+        "The chains",
+    ]:
+        assert expected in page.text
+
+
+def test_the_confidence_belongs_to_the_labels_written(run, counts):
+    assert run(counts, "--clusters", "5") == 0
+    written, model = pd.read_csv("out/labels.csv"), BasClu.load("out/model.zip")
+    assert written["cluster"].nunique() == 5
+    expected = model.confidence(written["cluster"].to_numpy())
+    np.testing.assert_allclose(written["confidence"], expected, atol=1e-6)
+    assert expected.mean() < model.confidence_.mean()
+
+
+def test_every_form_of_the_counts_gives_one_result(run, counts, tmp_path):
+    hidden = anndata.AnnData(np.log1p(counts / 3))
+    hidden.raw = anndata.AnnData(counts)
+    results = set()
+    for data, options, name in [
+        (counts, [], "a.csv"),
+        (counts, ["--genes-in-rows"], "a.tsv.gz"),
+        (hidden[:, :5].copy(), [], "a.h5ad"),
+    ]:
+        assert run(data, *options, name=name) == 0
+        results.add((tmp_path / "out/markers.csv").read_text())
+    assert len(results) == 1
+
+
+def test_options_reach_the_model(run, counts, tmp_path):
+    genes, sizes = counts.columns[10:50].tolist(), counts.sum(axis=1) * 3
+    expected = BasClu("paper", genes=genes, max_sweeps=40, n_jobs=1, random_state=5)
+    expected.set_params(priors=Priors(a_l=3.0)).fit(counts, library_sizes=sizes)
+    (tmp_path / "genes.txt").write_text("\n".join(["gene", *genes]))
+    sizes[::-1].to_csv(tmp_path / "sizes.csv")
+    common = ["--preset", "paper", "--prior", "a_l=3", "--seed", "5"]
+    for data, options in [
+        (counts, ["--genes", "genes.txt", "--library-sizes", "sizes.csv"]),
+        (counts.assign(reads=sizes), ["--genes", ", ".join(genes), "--library-sizes", "reads"]),
+    ]:
+        assert run(data, *common, *options) == 0
+        np.testing.assert_array_equal(BasClu.load("out/model.zip").states_, expected.states_)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "cause"),
+    [
+        (lambda counts: counts - 1, [], "negative"),
+        (np.log1p, [], "logged"),
+        (lambda counts: counts.mul(counts.index != "c9", axis=0), [], "no counts: c9"),
+        (lambda counts: counts[:1], [], "single cell"),
+        (lambda counts: counts.mask(counts == 30), [], "missing"),
+        (None, ["--clusters", "61"], "more than the 60 cells"),
+        (None, ["--genes", "g7,Gata9"], "not in the data: Gata9"),
+        (None, ["--layer", "counts"], "no layer 'counts'"),
+        (None, ["--batch", "plate"], "neither a file nor a column"),
+        (None, ["--prior", "a_l=high"], "NAME=NUMBER"),
+        (None, ["--prior", "alpha=1"], "no prior 'alpha'"),
+        (None, ["-o", "counts.csv/out"], "cannot write"),
+        (None, ["--checkpoint", "counts.csv"], "would be overwritten"),
+    ],
+)
+def test_faults_are_one_line_and_write_nothing(
+    run, counts, tmp_path, capsys, change, options, cause
+):
+    assert run(change(counts) if change else counts, *options) == 1
+    [message] = capsys.readouterr().err.splitlines()
+    assert cause in message
+    assert list(snapshot(tmp_path)) == ["counts.csv"]
+
+
+def test_earlier_results_survive_a_full_disk_and_a_rerun_on_them(
+    run, counts, tmp_path, monkeypatch, capsys
+):
+    assert run(counts) == 0
+    before = snapshot(tmp_path / "out")
+    assert main(["cluster", "out/result.h5ad", "-o", "out"]) == 1
+
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(BasClu, "save", no_room)
+    assert run(counts, "--clusters", "2") == 1
+    refusal, failure = capsys.readouterr().err.splitlines()
+    assert "would be overwritten" in refusal
+    assert failure == "error: out: No space left on device"
+    assert snapshot(tmp_path / "out") == before
+
+
+# The command, with a checkpoint after every sweep, and slowed so that signals land in the fit.
+SLOW_COMMAND = """
+import signal, sys, time
+from cellbits.basclu import sampler
+from cellbits.cli import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+advance = sampler.advance
+sampler.advance = lambda *arguments: (time.sleep(0.2), advance(*arguments))[1]
+sampler.CHECKPOINT_SECONDS = 0
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_resumes_to_the_same_result(run, counts, tmp_path, monkeypatch, stop):
+    assert run(counts) == 0
+    before, states = snapshot(tmp_path / "out"), BasClu.load("out/model.zip").states_
+    checkpoint = tmp_path / "out/checkpoint.zip"
+    command = [sys.executable, "-c", SLOW_COMMAND, "cluster", "counts.csv", "-o", "out", *QUICK]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        while not checkpoint.exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(stop)
+        said = process.stderr.read().decode().strip()
+    assert (process.returncode, said) == (
+        (130, "interrupted") if stop == signal.SIGINT else (-9, "")
+    )
+    assert all((tmp_path / "out" / name).read_bytes() == before[name] for name in OUTPUTS)
+
+    monkeypatch.delattr("cellbits.basclu.sampler.start_chain")  # so that only resuming can succeed
+    assert run(counts) == 0
+    pd.testing.assert_frame_equal(BasClu.load("out/model.zip").states_, states, check_exact=True)
+    assert not checkpoint.exists()
