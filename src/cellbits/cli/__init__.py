@@ -60,8 +60,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _say(f"error: {error.filename}: {error.strerror}" if named else f"error: {error}")
     except MemoryError as error:
         _say(f"error: out of memory. {error}")
-    except cellbits.datasets.DataUnavailableError as error:
-        _say(f"error: {error}")
     return 1
 
 

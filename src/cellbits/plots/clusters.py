@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from cellbits.plots.style import BLUE, GREY, INK, STATES, colours, figure, styled
 
 # A figure has no pixels for more, so larger data is thinned evenly.
-MAX_ROWS = 1_000
+MAX_ROWS = 500
 MAX_POINTS = 20_000
 MAX_LEGEND = 24
 MAX_GENE_NAMES = 60
@@ -35,16 +35,8 @@ def plot_states(
         genes = np.lexsort((means.mean(axis=0), means.argmax(axis=0)))
     cells = _thinned(np.argsort(codes, kind="stable"), MAX_ROWS)
     fig, ax = figure(height=height)
-    image = ax.imshow(
-        values[np.ix_(cells, genes)], aspect="auto", cmap=STATES, vmin=0, vmax=1,
-        interpolation="antialiased",
-    )  # fmt: skip
-    sizes = np.bincount(codes[cells], minlength=len(names))
-    ends = np.cumsum(sizes) - 0.5
-    for end in ends[:-1]:
-        ax.axhline(end, color=INK, linewidth=0.6)
-    shown = _apart(ends - sizes / 2, gap=0.16 * len(cells) / height)
-    ax.set_yticks((ends - sizes / 2)[shown], [names[i] for i in shown], parse_math=False)
+    image = ax.imshow(values[np.ix_(cells, genes)], aspect="auto", cmap=STATES, vmin=0, vmax=1)
+    _mark_groups(ax, codes[cells], names, height)
     if len(genes) <= MAX_GENE_NAMES and isinstance(states, pd.DataFrame):
         labels = [_short(name) for name in states.columns[genes]]
         ax.set_xticks(range(len(genes)), labels, rotation=90, fontsize=8, parse_math=False)
@@ -53,6 +45,21 @@ def plot_states(
     ax.set_ylabel(f"{len(codes):,} cells")
     ax.spines[:].set_visible(False)
     fig.colorbar(image, label="probability of being on", shrink=0.7, pad=0.02)
+    return fig
+
+
+@styled
+def plot_similarity(similarity: np.ndarray, groups: Any, *, within: Any) -> Figure:
+    """P(two cells share a cluster), with the cells sorted by ``groups`` and then by ``within``."""
+    codes, names = _codes(groups)
+    cells = _thinned(np.lexsort((_codes(within)[0], codes)), MAX_ROWS)
+    fig, ax = figure(height=4.0, width=5.4)
+    image = ax.imshow(similarity[np.ix_(cells, cells)], cmap=STATES, vmin=0, vmax=1)
+    for border in _mark_groups(ax, codes[cells], names, height=4.0):
+        ax.axvline(border, color=INK, linewidth=0.6)
+    ax.set(xticks=[], xlabel="the same cells")
+    ax.spines[:].set_visible(False)
+    fig.colorbar(image, label="probability of sharing a cluster", shrink=0.8)
     return fig
 
 
@@ -127,6 +134,17 @@ def plot_confusion(counts: pd.DataFrame) -> Figure:
 def _codes(groups: Any) -> tuple[np.ndarray, list[str]]:
     codes, names = pd.factorize(pd.Series(groups), sort=True, use_na_sentinel=False)
     return codes, [_short(name) for name in names]
+
+
+def _mark_groups(ax: Axes, codes: np.ndarray, names: list[str], height: float) -> np.ndarray:
+    """Name the groups of an image's sorted rows and rule lines between them, which it returns."""
+    sizes = np.bincount(codes, minlength=len(names))
+    ends = np.cumsum(sizes) - 0.5
+    for end in ends[:-1]:
+        ax.axhline(end, color=INK, linewidth=0.6)
+    shown = _apart(ends - sizes / 2, gap=0.16 * len(codes) / height)
+    ax.set_yticks((ends - sizes / 2)[shown], [names[i] for i in shown], parse_math=False)
+    return ends[:-1]
 
 
 def _short(name: Any, limit: int = 30) -> str:

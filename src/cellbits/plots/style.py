@@ -16,24 +16,34 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib as mpl
-from matplotlib.colors import LinearSegmentedColormap, to_hex
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from cellbits.plots.palette import (  # noqa: F401 (plot modules take their colours from here)
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    LIGHT,
+    ORANGE,
+    PALETTE,
+    PINK,
+    RED,
+    SKY,
+    STATE_SCALE,
+    YELLOW,
+    colours,
+)
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-
-# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
-PINK, SKY, YELLOW = "#cc79a7", "#56b4e9", "#e3d534"
-INK, GREY, LIGHT = "#222222", "#808080", "#d9d9d9"
-PALETTE = (BLUE, ORANGE, GREEN, RED, PINK, SKY, "#5d3a9b", YELLOW, "#8c564b", "#444444")
 
 ON, OFF, UNDETERMINED = BLUE, ORANGE, LIGHT
 MEASURED, PUBLISHED = BLUE, GREY
 
 #: For a probability of being on, or any other share: white at 0, dark blue at 1.
-STATES = LinearSegmentedColormap.from_list("states", ["#f7f7f7", SKY, BLUE, "#06304f"])
-STATES = STATES.with_extremes(bad=LIGHT)
+STATES = LinearSegmentedColormap.from_list("states", STATE_SCALE).with_extremes(bad=LIGHT)
 #: For signed values, such as correlations.
 DIVERGING = LinearSegmentedColormap.from_list("diverging", [RED, "#f7f7f7", BLUE])
 
@@ -43,7 +53,7 @@ WIDTH = 7.6
 RC: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.labelsize": 10,
-    "axes.prop_cycle": mpl.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
@@ -101,10 +111,3 @@ def figure(
     """A figure and its axes. Sizes are in inches, and options go to ``Figure.subplots``."""
     fig = NotebookFigure(figsize=(width, height), layout="constrained")
     return fig, fig.subplots(rows, columns, **options)
-
-
-def colours(n: int) -> list[str]:
-    """Colours for ``n`` groups. They repeat beyond 30."""
-    more = mpl.colormaps["tab20b"]
-    distinct = [*PALETTE, *(to_hex(more(7 * i % 20)) for i in range(20))]
-    return [distinct[i % len(distinct)] for i in range(n)]
