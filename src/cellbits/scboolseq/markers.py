@@ -52,7 +52,7 @@ def label_clusters(cell_labels: pd.Series, clusters: Any) -> pd.DataFrame:
     """
     rows = {}
     clusters = labels_for(cell_labels.index, clusters)
-    for cluster, labels in cell_labels.groupby(clusters.array, observed=True):
+    for cluster, labels in cell_labels.groupby(clusters, observed=True):
         votes = labels.dropna().astype(object).value_counts().sort_index()
         winner = (votes.idxmax(), votes.max()) if len(votes) else (float("nan"), 0)
         rows[cluster] = (*winner, votes.sum(), len(labels))
