@@ -76,7 +76,8 @@ def variable_log_expression(counts: Any) -> Any:
     """log1p of depth-normalised counts, for the 2,000 most variable genes seen in 3 cells."""
     import scanpy as sc
 
-    cells = sc.AnnData(as_matrix(counts).values.astype(np.float32))
+    values: Any = as_matrix(counts).values
+    cells = sc.AnnData(values.astype(np.float32))
     sc.pp.filter_genes(cells, min_cells=3)
     sc.pp.normalize_total(cells)
     sc.pp.log1p(cells)

@@ -1,14 +1,20 @@
 """The simulation study of the BasClu paper's Section 3."""
 
 import time
+import warnings
+from collections.abc import Iterable
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cellbits.basclu import BasClu
 from cellbits.basclu.simulation import SCENARIOS, Simulation, simulate_scenario
 from cellbits.baselines import RIVALS, Cells
+from cellbits.errors import ConvergenceWarning
 from cellbits.studies.metrics import agreement
+from cellbits.studies.paper_recovery import mixture_states, oracle_states, recovery, state_error
 from cellbits.studies.store import Study
 
 N_CLUSTERS = 10
@@ -19,6 +25,47 @@ def simulated(scenario: int, replicate: int, sizes: str = "equal") -> Simulation
     """One data set of the study. Scenarios and replicates never share their random numbers."""
     rng = np.random.default_rng([scenario, replicate])
     return simulate_scenario(scenario, rng, unequal_sizes=sizes == "unequal")
+
+
+def describe(scenarios: Iterable[int], replicates: Iterable[int]) -> pd.DataFrame:
+    """A row a data set: its settings, its dropout rate and two yardsticks for the error in z."""
+    rows = []
+    for scenario, replicate in product(scenarios, replicates):
+        data = simulated(scenario, replicate)
+        rows.append(
+            {
+                "scenario": scenario,
+                "replicate": replicate,
+                **SCENARIOS[scenario]._asdict(),
+                "dropout_rate": np.isnan(data.x).mean(),
+                "mixture_error": state_error(mixture_states(data), data),
+                "oracle_error": state_error(oracle_states(data), data),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def fit(data: Simulation, seed: int) -> BasClu:
+    """The paper's model on one core. An unconverged fit is tabulated, so it does not warn."""
+    model = BasClu(preset="paper", n_jobs=1, progress=False, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit_log(data.x, data.s)
+
+
+def score_basclu(scenario: int, replicate: int, sizes: str = "equal") -> pd.DataFrame:
+    """A row each for BasCluS and BasCluZ. They share one fit, its diagnostics and its CPU time."""
+    data = simulated(scenario, replicate, sizes)
+    start = time.process_time()
+    model = fit(data, replicate)
+    partitions = {"BasCluS": model.labels_, "BasCluZ": model.cut(N_CLUSTERS)}
+    return _rows(
+        partitions,
+        data,
+        cpu_seconds=time.process_time() - start,
+        mean_rhat=model.convergence_.mean_rhat,
+        converged=model.convergence_.converged,
+        **recovery(model, data),
+    )
 
 
 def rival_input(data: Simulation, scaling: str = "library size") -> Cells:
@@ -47,6 +94,12 @@ def score_rival(
     return _rows(partitions, data, cpu_seconds=time.process_time() - start)
 
 
+def time_run(run: str, scenario: int) -> pd.DataFrame:
+    """The CPU time of BasClu or a rival, under the name of each setting that it yields."""
+    rows = score_basclu(scenario, 0) if run == "BasClu" else score_rival(run, scenario, 0)
+    return rows[["method", "cpu_seconds"]]
+
+
 def _rows(partitions: dict[str, np.ndarray], data: Simulation, **shared: Any) -> pd.DataFrame:
     return pd.DataFrame(
         {"method": method, **agreement(data.labels, labels), **shared}
@@ -61,6 +114,13 @@ _DATA_SETS: dict[str, Any] = {
 }
 _ONE_DATA_SET: dict[str, Any] = {"sizes": ["equal"], "scenario": [12], "replicate": [0]}
 
+SIMULATED_BASCLU = Study(
+    "simulated_basclu",
+    score_basclu,
+    grid=_DATA_SETS,
+    check=_ONE_DATA_SET,
+    tolerances={"nmi": 0.01, "state_error": 0.005, "coverage_delta": 0.06},
+)
 SIMULATED_RIVALS = Study(
     "simulated_rivals",
     score_rival,
@@ -79,4 +139,8 @@ RIVAL_SCALING = Study(
     },
     check={"run": ["CIDR"], "scenario": [12]},
     tolerances={"nmi": 0.03},
+)
+# A run's first task pays for imports and compilation, so the book takes medians.
+SPEED = Study(
+    "speed_simulations", time_run, grid={"run": ["BasClu", *RIVALS], "scenario": [1, 4, 7, 10, 13]}
 )

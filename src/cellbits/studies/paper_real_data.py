@@ -1,0 +1,168 @@
+"""The real-data study of the BasClu paper's Section 4."""
+
+import warnings
+from collections.abc import Iterable
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits import datasets
+from cellbits.basclu import BasClu
+from cellbits.baselines import RIVALS, Cells, Partitions
+from cellbits.errors import ConvergenceWarning
+from cellbits.preprocess.selection import most_variable_genes, overdispersed_genes
+from cellbits.studies.metrics import agreement
+from cellbits.studies.published import published
+from cellbits.studies.store import Study
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+N_VARIABLE_GENES = 200
+MODELS: dict[str, dict[str, Any]] = {
+    "paper": {"preset": "paper"},
+    "random_sizes": {"preset": "paper", "random_library_sizes": True},
+    "default": {},
+}
+# The paper's names for Pollen's subtypes, matched to the file's by their marker genes. Which of
+# the two groups of maturing neurons is A is a guess.
+POLLEN_SUBTYPES = {
+    "1a": "neural progenitors",
+    "II": "radial glia",
+    "III": "newborn neurons",
+    "IIIb": "interneurons",
+    "Iva": "maturing neurons A",
+    "Ivb": "maturing neurons B",
+}
+
+
+@cache
+def cells_of(dataset: str) -> "AnnData":
+    """A data set with the paper's names for its subtypes. It is shared: never change it."""
+    adata = datasets.load(dataset)
+    if dataset == "pollen":
+        adata.obs["label"] = adata.obs["label"].cat.rename_categories(POLLEN_SUBTYPES)
+    return adata
+
+
+def choose_genes(dataset: str, rule: str) -> np.ndarray:
+    """Columns by the paper's rule ("selected"), the 200 most "variable", or "all"."""
+    adata = cells_of(dataset)
+    if rule == "selected":
+        return overdispersed_genes(adata, min_detected=0.3 if "usoskin" in dataset else 0.5)
+    if rule == "variable":
+        return most_variable_genes(adata, N_VARIABLE_GENES)
+    return np.arange(adata.n_vars)
+
+
+def describe(names: Iterable[str]) -> pd.DataFrame:
+    """The paper's Table 3, with the number of genes that its rule keeps."""
+    rows = {
+        name: {
+            "samples": cells_of(name).n_obs,
+            "subtypes": cells_of(name).obs["label"].nunique(),
+            "selected_genes": len(choose_genes(name, "selected")),
+        }
+        for name in names
+    }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
+
+
+def fit(dataset: str, model: str, genes: str, seed: int, also: Iterable[str] = ()) -> BasClu:
+    """Fit one of ``MODELS``. Given "all" genes it picks its own; ``also`` joins a rule's genes."""
+    adata = cells_of(dataset)
+    names = None
+    if genes != "all":
+        names = list(dict.fromkeys([*adata.var_names[choose_genes(dataset, genes)], *also]))
+    estimator = BasClu(genes=names, n_jobs=1, progress=False, random_state=seed, **MODELS[model])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is tabulated
+        return estimator.fit(adata)
+
+
+def score_basclu(model: str, genes: str, dataset: str, seed: int) -> pd.DataFrame:
+    """BasCluS infers the number of clusters, and BasCluZ is given it."""
+    adata, fitted = cells_of(dataset), fit(dataset, model, genes, seed)
+    rows = _rows(
+        {"BasCluS": fitted.labels_, "BasCluZ": fitted.cut(adata.obs["label"].nunique())}, adata.obs
+    )
+    if model == "random_sizes":
+        learnt = fitted.posterior_["posterior"]["s"].mean(["chain", "draw"])
+        rows["size_correlation"] = np.corrcoef(learnt, np.log(adata.X.sum(axis=1).A1))[0, 1]
+    return rows.assign(
+        n_genes=fitted.states_.shape[1],
+        mean_rhat=fitted.convergence_.mean_rhat,
+        converged=fitted.convergence_.converged,
+    )
+
+
+def score_rival(run: str, genes: str, dataset: str, seed: int) -> pd.DataFrame:
+    """A row for each setting that one run of a rival yields."""
+    adata = cells_of(dataset)
+    cells = Cells.from_counts(adata.X.toarray(), choose_genes(dataset, genes))
+    return _rows(RIVALS[run](cells, adata.obs["label"].nunique(), seed), adata.obs)
+
+
+def quoted_markers(dataset: str) -> pd.DataFrame:
+    """The mean states that the paper's text quotes for a data set."""
+    markers = published("basclu_markers")
+    return markers[markers["dataset"] == dataset.removesuffix("_full")].drop(columns="dataset")
+
+
+def marker_states(states: pd.DataFrame, labels: pd.Series, quoted: pd.DataFrame) -> pd.Series:
+    """The mean state for each row of ``quoted``. "others" are the subtypes it does not name.
+
+    Where the data has only major types, a subtype such as NP1 is read as its type, NP.
+    """
+    means = []
+    for gene, subtype in zip(quoted["gene"], quoted["subtype"], strict=True):
+        named = quoted["subtype"][quoted["gene"] == gene] if subtype == "others" else [subtype]
+        known = [name if (labels == name).any() else name.rstrip("0123456789") for name in named]
+        inside = labels.isin(known) != (subtype == "others")
+        means.append(states[gene][inside.to_numpy()].mean() if gene in states else np.nan)
+    return pd.Series(means, quoted.index)
+
+
+def split_pairs(labels: np.ndarray, cell: pd.Series) -> int:
+    """How many cells have their samples in different clusters."""
+    return int((pd.Series(labels).groupby(cell.to_numpy()).nunique() > 1).sum())
+
+
+def _rows(partitions: Partitions, samples: pd.DataFrame) -> pd.DataFrame:
+    """Every sample is clustered; those with no label, Pollen's six in transition, go unscored."""
+    known = samples["label"].notna().to_numpy()
+    return pd.DataFrame(
+        {
+            "method": method,
+            **agreement(samples["label"][known], labels[known]),
+            "split_pairs": split_pairs(labels, samples["cell"]) if "cell" in samples else np.nan,
+        }
+        for method, labels in partitions.items()
+    )
+
+
+_RUNS: dict[str, Any] = {"dataset": ["okaty", "pollen", "usoskin"], "seed": range(5)}
+_WITHOUT_RANDOMNESS = ("BackSPIN", "CIDR", "SNN-Cliq", "rawZ", "MASTZ")
+
+REAL_RIVALS = Study(
+    "real_rivals",
+    score_rival,
+    grid={"run": list(RIVALS), "genes": ["selected", "all"], **_RUNS},
+    keep=lambda run, seed, **_: seed == 0 or run not in _WITHOUT_RANDOMNESS,
+    check={"run": ["CIDR", "rawZ"], "dataset": ["okaty"], "seed": [0]},
+    tolerances={"nmi": 0.02},
+)
+REAL_BASCLU = Study(
+    "real_basclu",
+    score_basclu,
+    grid={"model": list(MODELS), "genes": ["selected", "variable", "all"], **_RUNS},
+    keep=lambda model, genes, **_: (model == "default") == (genes == "all"),
+    check={
+        "model": ["paper", "default"],
+        "genes": ["selected", "all"],
+        "dataset": ["okaty"],
+        "seed": [0],
+    },
+    tolerances={"nmi": 0.08, "n_genes": 2},
+)
