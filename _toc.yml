@@ -4,9 +4,13 @@ parts:
   - caption: Start
     numbered: 1
     chapters:
+      - file: notebooks/quickstart
   - caption: BasClu
     numbered: 1
     chapters:
+      - file: notebooks/model
+      - file: notebooks/sampler
+      - file: notebooks/okaty
   - caption: Clustering today's data
     numbered: 1
     chapters:
@@ -18,6 +22,14 @@ parts:
     chapters:
   - caption: Manual
     chapters:
+      - file: book/install
+      - file: book/commands
+      - file: book/cluster
+      - file: book/limits
+      - file: book/api
+      - file: book/extending
+      - file: book/files
+      - file: book/data
       - file: book/figures
       - file: book/glossary
       - file: book/references

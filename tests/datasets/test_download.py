@@ -87,6 +87,8 @@ def test_missing_silent_and_absent_servers_are_one_error(site, monkeypatch):
         silent.listen()
         with pytest.raises(DataUnavailableError, match="Timeout"):
             fetch(NAME)
+        with pytest.raises(DataUnavailableError, match="less than a minute ago"):
+            fetch(NAME)
 
 
 def test_a_converted_copy_is_reused_until_it_is_damaged(site):

@@ -2,16 +2,20 @@
 
 import hashlib
 import os
+import time
 import tomllib
 from importlib import resources
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import platformdirs
 
 from cellbits.errors import InputError
 
-TIMEOUT_SECONDS = 10
+TIMEOUT_SECONDS = (4.0, 30.0)  # to connect, and then to wait for more bytes
+_RETRY_SECONDS = 60
+_timed_out: dict[str, float] = {}  # by server, so that a dead network is waited for only once
 
 
 class DataUnavailableError(OSError):
@@ -84,12 +88,20 @@ def fetch(name: str) -> Path:
 
 def _download(name: str) -> Path:
     import pooch
+    import requests
 
     file, target = FILES[name], cache_folder() / name
 
     def download_and_verify(url: str, partial: str, _: object) -> None:
-        # pooch knows no git blob ids, and keeps `partial` only if this returns.
-        pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, partial, None)
+        """pooch knows no git blob ids, and keeps ``partial`` only if this returns."""
+        server = urlsplit(url).netloc
+        if time.monotonic() < _timed_out.get(server, 0):
+            raise TimeoutError(0, "the server timed out less than a minute ago")
+        try:
+            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(url, partial, None)
+        except requests.Timeout:
+            _timed_out[server] = time.monotonic() + _RETRY_SECONDS
+            raise
         if not file.matches(Path(partial)):
             raise DataUnavailableError(f"{name} arrived corrupt from {url}: its hash is wrong")
 

@@ -94,7 +94,7 @@ def _maps(result: Clustering, clusters: list[dict[str, Any]]) -> dict[str, Any]:
         own = pixels[chosen]
         gaps = np.abs(own - np.median(own, axis=0)).sum(axis=1)
         x, y = own[gaps.argmin()]
-        return x, y if np.median(gaps) > 25 else abs(y - 60) + 20
+        return x, y if np.median(gaps) > 25 else abs(y - 65) + 20
 
     drawn = [(c, labels == c["name"]) for c in clusters if c["name"] in labels]
     band = np.sum([confidence < floor for floor, _ in _CONFIDENCE_BANDS[:-1]], axis=0)

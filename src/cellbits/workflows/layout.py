@@ -1,6 +1,7 @@
 """A quick map of cells in two dimensions: t-SNE of a few hundred, and the rest beside those."""
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 N_LANDMARKS = 500
 _PERPLEXITY = 25
@@ -18,12 +19,17 @@ def map_cells(points: np.ndarray, groups: np.ndarray, seed: int = 0) -> np.ndarr
     points = np.asarray(points, np.float32)
     chosen = fair_sample(groups, N_LANDMARKS, seed)
     landmarks = points[chosen]
-    places = _tsne(landmarks, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    places = _tsne(landmarks, rng)
+    spacing = float(np.ptp(places, axis=0).max() / (3.5 * np.sqrt(len(places))))
+    places = _spread(places + rng.normal(0, spacing / 20, places.shape).astype("f4"), spacing)
     layout = np.empty((len(points), 2), np.float32)
     if len(chosen) < len(points):
         for start in range(0, len(points), _BLOCK):
             block = slice(start, start + _BLOCK)
             layout[block] = _beside_neighbours(points[block], landmarks, places)
+        # Without noise, cells line up between landmarks, in spokes that mean nothing.
+        layout += rng.uniform(-spacing / 2, spacing / 2, (2, *layout.shape)).sum(axis=0)
     layout[chosen] = places
     return layout
 
@@ -64,10 +70,7 @@ def _affinities(points: np.ndarray) -> np.ndarray:
 
 
 def _tsne(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Exact t-SNE from the first two columns, in matrix products.
-
-    scikit-learn's takes ten times as long at this size, more than the clustering itself.
-    """
+    """Exact t-SNE from the first two columns. At this size, matrix products beat Barnes-Hut."""
     n = len(points)
     joint = _affinities(points)
     places = rng.normal(0, 1e-4, (n, 2)).astype(np.float32)
@@ -85,6 +88,17 @@ def _tsne(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         pull = forces @ np.hstack([places, ones])
         velocity = momentum * velocity + n * (pull[:, :2] - pull[:, 2:] * places)
         places += velocity
+    return places
+
+
+def _spread(places: np.ndarray, spacing: float) -> np.ndarray:
+    """Nudge apart places closer than ``spacing``: t-SNE shrinks a small type to a dot."""
+    for _ in range(20):
+        here, there = cKDTree(places).query_pairs(spacing, output_type="ndarray").T
+        apart = places[here] - places[there]
+        push = 0.2 * apart * (spacing / (np.linalg.norm(apart, axis=1, keepdims=True) + 1e-9) - 1)
+        np.add.at(places, here, push)
+        np.add.at(places, there, -push)
     return places
 
 
