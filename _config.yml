@@ -7,7 +7,7 @@ exclude_patterns: [_build, .venv, .tools]
 # `cellbits book` runs the chapters through papermill, then renders what they gave.
 execute:
   execute_notebooks: "off"
-  stderr_output: warn
+  stderr_output: show
 
 parse:
   myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
@@ -22,16 +22,22 @@ launch_buttons:
 
 sphinx:
   extra_extensions:
+    - cellbits.book.roles
     - sphinx.ext.autodoc
     - sphinx.ext.napoleon
     - sphinx-mathjax-offline
   config:
+    autodoc_preserve_defaults: true
     autodoc_member_order: bysource
     autodoc_typehints: none
     bibtex_reference_style: author_year
+    default_role: code
     html_css_files: [book.css]
     html_static_path: [book/static]
     language: en_GB
     myst_heading_anchors: 3
     napoleon_use_ivar: true
     nb_merge_streams: true
+    # Docstrings also name types of other packages, and helpers that the API page leaves out.
+    nitpick_ignore_regex: [["py:.*", ".*"]]
+    toc_object_entries_show_parents: hide

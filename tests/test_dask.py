@@ -12,8 +12,9 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from distributed import Client
+from sklearn.base import clone as clone_estimator
 
-from cellbits import parallel
+from cellbits import BasClu, parallel
 from cellbits.errors import InputError
 from cellbits.studies.store import Study
 
@@ -92,6 +93,20 @@ def test_a_study_gives_the_local_table_though_a_worker_dies(cluster, clone):
 
     items = [("a", 1), (abs, -1), "key"]
     assert list(parallel.run_tasks(lambda item: item, items, scheduler=cluster.address)) == items
+
+
+@pytest.mark.filterwarnings("ignore::cellbits.errors.ConvergenceWarning")
+@pytest.mark.parametrize("preset", ["counts", "paper"])
+def test_chains_give_the_local_draws_though_a_worker_dies(cluster, preset):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.where(rng.random((3, 48)) < 0.4, 6, 1)[np.arange(60) % 3])
+    model = BasClu(preset, max_sweeps=40, progress=False, random_state=0)
+    local = clone_estimator(model).fit(counts)
+    with cluster.losing_a_worker():
+        remote = model.set_params(scheduler=cluster.address).fit(counts)
+    assert remote.posterior_.equals(local.posterior_)
+    assert remote.states_.equals(local.states_)
+    assert np.array_equal(remote.labels_, local.labels_)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):

@@ -17,7 +17,7 @@ LAYERS = [
     METHODS,
     {"studies", "workflows", "plots"},
     {"book"},
-    {"cli"},
+    {"cli", "__main__"},
 ]
 LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
 HEAVY = {"anndata", "matplotlib", "numba", "numpy", "pandas", "scanpy", "scipy", "sklearn"}

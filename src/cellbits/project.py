@@ -1,10 +1,11 @@
 """Find the clone of cellbits that holds the book and the stored studies."""
 
+import os
 from pathlib import Path
 
 from cellbits.errors import InputError
 
-# Set while the book builds, so that a build which is interrupted keeps its finished studies too.
+# Names a folder in which a full build keeps even its finished studies, until the build succeeds.
 KEEP_PROGRESS = "CELLBITS_KEEP_PROGRESS"
 
 
@@ -18,4 +19,4 @@ def project_root() -> Path:
 
 def progress_folder() -> Path:
     """Where unfinished studies keep the results of their finished tasks."""
-    return project_root() / "_build" / "progress"
+    return project_root() / "_build" / "progress" / os.environ.get(KEEP_PROGRESS, "")

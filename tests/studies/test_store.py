@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -147,6 +148,21 @@ def test_a_killed_study_resumes_to_the_same_table_unless_the_code_changed(clone,
     assert sizes_run_by("this code") == [3, 4]
     assert stored_files(clone) == uninterrupted
     assert sizes_run_by("this code") == [0, 1, 2, 3, 4]
+
+
+def test_a_full_build_keeps_finished_tasks_until_the_readers_file_changes(clone, monkeypatch):
+    def read(copy, data):
+        calls.append(copy)
+        return {"text": (clone / data).read_text()}
+
+    monkeypatch.setenv(store.KEEP_PROGRESS, "book")
+    calls, study = [], Study("speed_toy", read, grid={"copy": [0]}, settings={"data": ""})
+    (clone / "cells.csv").write_text("old")
+    assert [study.table(data="cells.csv").loc[0, "text"] for _ in range(2)] == ["old", "old"]
+    assert len(calls) == 1
+    (clone / "cells.csv").write_text("new")
+    os.utime(clone / "cells.csv", (0, 0))
+    assert study.table(data="cells.csv").loc[0, "text"] == "new"
 
 
 def test_a_timing_study_runs_here_and_records_the_hardware(study):

@@ -1,5 +1,6 @@
 """Build the book: choose the chapters, run them, render the pages."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -63,7 +64,8 @@ def build_book(
     needs_data = bool(full or parameters or os.environ.get("CELLBITS_DATA"))
     # Studies use every core themselves, and their timings need a quiet machine.
     n_jobs = 1 if full else min(n_jobs, len(plan))
-    environment = {KEEP_PROGRESS: "1"}
+    progress = f"book-{hashlib.sha256(repr(plan).encode()).hexdigest()[:10]}"
+    environment = {KEEP_PROGRESS: progress} if full else {}
     if n_jobs > 1:
         environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
@@ -95,8 +97,7 @@ def build_book(
             chapter.with_note(pages[name], CHANGED_NOTE)
     report("Rendering the pages")
     render(root, pages, output / "html")
-    if full and len(plan) == len(paths):
-        shutil.rmtree(progress_folder(), ignore_errors=True)
+    shutil.rmtree(progress_folder() / progress, ignore_errors=True)
     first = f"notebooks/{next(iter(plan))}.html" if len(plan) < len(paths) else "index.html"
     return Build(output / "html" / first, without_data)
 

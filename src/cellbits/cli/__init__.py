@@ -39,8 +39,7 @@ def _options(
 
 
 for _name in COMMANDS:
-    if import_module("importlib.util").find_spec(f"cellbits.cli.{_name}"):
-        app.command(_name)(getattr(import_module(f"cellbits.cli.{_name}"), _name))
+    app.command(_name)(getattr(import_module(f"cellbits.cli.{_name}"), _name))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, ScalarFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter
 
-from cellbits.plots.style import BLUE, GREEN, GREY, INK, RED, figure, styled
+from cellbits.plots.style import BLUE, GREY, INK, ORANGE, figure, styled
 
-_SAMPLER_COLOURS = (RED, GREEN, BLUE)
+_SAMPLER_COLOURS = (GREY, ORANGE, BLUE)
 
 
 @styled
@@ -38,7 +38,7 @@ def plot_race(race: pd.DataFrame) -> Figure:
             [lines[sampler]] = ax.plot(chain["sweep"], chain["ari"], c=colours[sampler], lw=1.2)
         origin = "one cluster" if start == 1 else f"{start} random clusters"
         ax.set(xscale="log", xlabel="sweep", title=f"{data.capitalize()},\nfrom {origin}")
-        ax.xaxis.set_major_formatter(ScalarFormatter())
+        ax.xaxis.set_major_formatter("{x:g}")
     axes[0].set_ylabel("ARI with the truth")
     fig.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=len(lines))
     return fig

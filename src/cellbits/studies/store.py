@@ -238,7 +238,12 @@ class Study:
         return project_root() / "data" / "results" / f"{self.name}{suffix}"
 
     def _progress_path(self, task: Task) -> Path:
-        key = _to_json([task, dict(self.settings), _source_digest()])
+        values = {**task, **self.settings}
+        # A parameter may name the reader's file, which they may have changed since.
+        files = [v for v in values.values() if isinstance(v, str) and Path(v).is_file()]
+        key = _to_json(
+            [values, [Path(file).stat().st_mtime_ns for file in files], _source_digest()]
+        )
         return progress_folder() / self.name / f"{hashlib.sha256(key.encode()).hexdigest()}.csv"
 
     def _forget_progress(self, tasks: list[Task] | None = None) -> None:
