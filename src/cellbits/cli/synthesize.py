@@ -1,17 +1,23 @@
-"""``cellbits synthesize``: Boolean states to synthetic cells."""
+"""``cellbits synthesize``: Boolean states, or a Boolean model, to synthetic cells."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from cellbits.cli import reference_options as shared
+from cellbits.cli.options import comma_separated
 from cellbits.errors import InputError
 
 
 def synthesize(
     states_or_model: Annotated[
-        Path, Argument(help="A table with a row a state and a column a node: 0, 1 or empty.")
+        Path,
+        Argument(
+            help="A table with a row a state and a column a node (0, 1 or empty), or a model: "
+            ".bnet, SBML-qual or a BoolODE table of rules."
+        ),
     ],
     reference: Annotated[
         Path, Option(help="Real cells to imitate (log expression or raw counts), or a saved .zip.")
@@ -44,19 +50,41 @@ def synthesize(
     nodes_in_rows: Annotated[
         bool, Option("--nodes-in-rows", help="The table of states has nodes in rows.")
     ] = False,
+    start: Annotated[
+        list[str] | None,
+        Option(metavar="NODES", help="Model: the nodes on at the start. [default: its inputs]"),
+    ] = None,
+    knock_out: Annotated[
+        list[str] | None, Option(metavar="NODES", help="Model: nodes to hold off.")
+    ] = None,
+    force_on: Annotated[
+        list[str] | None, Option(metavar="NODES", help="Model: nodes to hold on.")
+    ] = None,
+    walks: Annotated[
+        int, Option(min=0, help="Model: random walks, in place of a path to each fixed point.")
+    ] = 0,
+    mode: Annotated[
+        Literal["asynchronous", "synchronous", "most-permissive"] | None,
+        Option(help="Model: the update mode of a walk. [default: asynchronous]"),
+    ] = None,
+    max_steps: Annotated[int, Option(min=1, help="Model: the longest walk.")] = 1000,
+    max_fates: Annotated[int, Option(min=1, help="Model: the most fixed points to follow.")] = 16,
+    time_limit: Annotated[float, Option(help="Model: seconds to search for the paths.")] = 60,
     layer: shared.Layer = None,
     n_genes: shared.NGenes = 2000,
     target_sum: shared.TargetSum = None,
     log_base: shared.LogBase = None,
     jobs: shared.Jobs = None,
 ) -> None:
-    """Draw realistic cells for Boolean states, with scBoolSeq.
+    """Draw realistic cells for Boolean states or a Boolean model, with scBoolSeq.
 
     Each node imitates one reference gene. An .h5ad output also holds each cell's state, its true
-    bits and the matching.
+    bits and the matching. A model is followed from its start, through the branch points, to each
+    fixed point; its cells also carry their branch and step. A mutant gets the wild type's genes.
     """
     from cellbits.io import check_matrix_suffix, write_matrix, write_table
     from cellbits.io.states import read_states
+    from cellbits.networks.files import holds_network, read_network
     from cellbits.preprocess.matrix import some
     from cellbits.scboolseq import scBoolSeq
     from cellbits.workflows.references import read_reference
@@ -66,8 +94,33 @@ def synthesize(
     inputs = [states_or_model, reference, matching]
     shared.check_outputs([output, save_matching], inputs, save_matching)
     stated = shared.stated_normalisation(target_sum, log_base)
-    states = read_states(states_or_model, nodes_in_rows=nodes_in_rows)
-    print(f"Read {len(states):,} states × {states.shape[1]:,} nodes from {states_or_model.name}")
+    off, on, lineage = comma_separated(knock_out), comma_separated(force_on), None
+    if holds_network(states_or_model):
+        from cellbits.workflows.network_to_cells import follow_model, synthesize_lineage
+
+        network = read_network(states_or_model)
+        print(f"Read a model of {len(network):,} nodes from {states_or_model.name}")
+        if network.inputs:
+            print(f"Inputs, which keep their first value: {some(network.inputs)}")
+        follow = partial(
+            follow_model,
+            network,
+            None if start is None else comma_separated(start),
+            n_walks=walks or int(mode is not None),
+            mode=mode or "asynchronous",
+            max_steps=max_steps,
+            max_fates=max_fates,
+            time_limit=time_limit,
+            seed=seed,
+        )
+        lineage = follow(off=off, on=on)
+        states = lineage.states
+    elif start or off or on or walks or mode:
+        raise InputError(f"{states_or_model.name} is a table of states; those options need a model")
+    else:
+        states = read_states(states_or_model, nodes_in_rows=nodes_in_rows)
+        shape = f"{len(states):,} states × {states.shape[1]:,} nodes"
+        print(f"Read {shape} from {states_or_model.name}")
     pairs = _read_matching(matching) if matching else None
 
     model = read_reference(
@@ -89,7 +142,14 @@ def synthesize(
         "dropout_rates": dropout_rate,
         "integer_counts": counts,
     }
-    cells = synthesize_cells(model, states, cells_per_state, matching=pairs, **options)
+    if lineage is None:
+        cells = synthesize_cells(model, states, cells_per_state, matching=pairs, **options)
+    else:
+        wild_type = follow(report=lambda _: None) if off or on else lineage
+        matched = model.match_genes(wild_type.states, pairs)
+        cells = synthesize_lineage(model, lineage, cells_per_state, matching=matched, **options)
+        cells.var = matched
+        cells.uns["network"] = network.mutate(off=off, on=on).to_bnet()
 
     print(f"Matched {some((f'{node} → {gene}' for node, gene in cells.var['gene'].items()), 12)}")
     write_matrix(cells, output)

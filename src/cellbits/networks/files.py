@@ -11,6 +11,7 @@ from cellbits.networks.rules import NAME, Rule, is_keyword, literals, parse_rule
 
 MAX_BYTES = 50_000_000
 _LINE = re.compile(rf"({NAME}) *(?:\*? *=|<-|[,;\t])\s*(.*)")
+_ASSIGNMENT = rf"({NAME})\s*(\*?\s*=|<-)[^,]*|[^,]*,[^,]*[&|!][^,]*"
 _COMMENT = re.compile(r"(`[^`]*`)|(?:#|//).*")
 _HEADER = re.compile(
     r"(targets?|genes?|nodes?)\s*[,;\t]\s*(factors?|functions?|rules?)(\W+probabilities)?", re.I
@@ -51,9 +52,7 @@ def parse_network(text: str) -> BooleanNetwork:
     rules: dict[str, Rule] = {}
     lines: dict[str, int] = {}
     for number, raw in enumerate(re.split(r"\r\n?|\n", text), start=1):
-        # Spreadsheets and R add double quotes and empty columns.
-        line = _COMMENT.sub(r"\1", raw).replace('"', "").replace("\xa0", " ").strip()
-        line = line.rstrip(",; \t")
+        line = _content(raw)
         if not line or (not rules and _HEADER.fullmatch(line)):
             continue
         try:
@@ -75,12 +74,35 @@ def parse_network(text: str) -> BooleanNetwork:
     return BooleanNetwork(rules)
 
 
+def holds_network(path: str | PathLike[str]) -> bool:
+    """Whether a file is a model rather than a table of states, by its suffix or its first line."""
+    if Path(path).suffix.lower() in (".bnet", ".sbml", ".xml"):
+        return True
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        first = next(filter(None, map(_content, file.read(100_000).splitlines())), "")
+    return bool(_HEADER.fullmatch(first) or re.fullmatch(_ASSIGNMENT, first))
+
+
 def example(name: str) -> BooleanNetwork:
     """A model that comes with cellbits: ``star``, ``reprogramming`` or ``three_fates``."""
+    return parse_network(_example_text(name))
+
+
+def example_start(name: str) -> list[str]:
+    """The nodes that are on in an example's start state."""
+    return re.findall(r"^# start: (.*)", _example_text(name), re.MULTILINE)[0].split(", ")
+
+
+def _example_text(name: str) -> str:
     models = {f.name.removesuffix(".bnet"): f for f in (files(__package__) / "models").iterdir()}
     if name not in models:
         raise InputError(f"there is no example {name!r}; there are: {', '.join(sorted(models))}")
-    return parse_network(models[name].read_text(encoding="utf-8"))
+    return models[name].read_text(encoding="utf-8")
+
+
+def _content(line: str) -> str:
+    """A line without its comment, nor the quotes and empty columns that spreadsheets add."""
+    return _COMMENT.sub(r"\1", line).replace('"', "").replace("\xa0", " ").strip().rstrip(",; \t")
 
 
 def _parse_line(line: str) -> tuple[str, Rule]:

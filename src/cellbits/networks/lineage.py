@@ -10,7 +10,7 @@ import pandas as pd
 from cellbits.errors import InputError
 from cellbits.networks import kernels
 from cellbits.networks.diagram import Diagram
-from cellbits.networks.dynamics import Seed, flipped, trap_space
+from cellbits.networks.dynamics import Seed, flipped, trajectory, trap_space
 from cellbits.networks.endpoints import fixed_points
 from cellbits.networks.network import BooleanNetwork, State
 from cellbits.networks.worker import deadline_after
@@ -26,8 +26,7 @@ class Lineage(NamedTuple):
     """A tree of states. Both frames have a row for each, parents before their children.
 
     ``states`` has a column for each node. ``steps`` has ``branch``; ``step``, the distance from
-    the start; ``parent``, the row before; and ``kind``: start, transient, branch point or fixed
-    point.
+    the start; ``parent``, the row before; and ``kind``: transient, branch point or fixed point.
     """
 
     states: pd.DataFrame
@@ -84,7 +83,32 @@ def trace_lineage(
             row, group = len(states) - 1, group[kept]
             open_fates.append(group)
         pending.append((row, group))
-    return _tabulate(network, states, parents, open_fates)
+    branches = [
+        "trunk" if len(group) == len(fates) > 1 else "fate " + "+".join(map(str, group + 1))
+        for group in open_fates
+    ]
+    return _tabulate(network, states, parents, branches)
+
+
+def random_walks(
+    network: BooleanNetwork,
+    start: State = (),
+    *,
+    n_walks: int = 1,
+    mode: str = "asynchronous",
+    max_steps: int = 1000,
+    random_state: Seed = None,
+) -> Lineage:
+    """Independent runs of :func:`trajectory` from one start, as a tree with a branch for each."""
+    generator = np.random.default_rng(random_state)
+    states, parents, branches = [network.vector(start)], [-1], ["trunk"]
+    for number in range(1, n_walks + 1):
+        walk = trajectory(network, start, mode=mode, max_steps=max_steps, random_state=generator)
+        for step, state in enumerate(walk.to_numpy()[1:]):
+            parents.append(len(states) - 1 if step else 0)
+            states.append(state)
+            branches.append(f"walk {number}")
+    return _tabulate(network, states, parents, branches)
 
 
 def _advance(
@@ -141,25 +165,21 @@ def _within_reach(diagram: Diagram, state: np.ndarray, fixed: np.ndarray) -> np.
 
 
 def _tabulate(
-    network: BooleanNetwork, states: list, parents: list[int], open_fates: list[np.ndarray]
+    network: BooleanNetwork, states: list[np.ndarray], parents: list[int], branches: list[str]
 ) -> Lineage:
     children = np.bincount(parents[1:], minlength=len(states))
-    names: list[str] = []
-    rows: list[tuple[str, int, str, str]] = []
-    for row, (parent, fates) in enumerate(zip(parents, open_fates, strict=True)):
-        branch = "fate " + "+".join(str(fate + 1) for fate in fates)
-        if len(fates) == len(open_fates[0]) > 1:
-            branch = "trunk"
-        kind = "fixed point" if not children[row] else "branch point"
-        if children[row] == 1:
-            kind = "transient" if row else "start"
-        step = rows[parent][1] + 1 if row else 0
-        names.append(
-            f"{branch}, step {step}" if row and children[row] else branch if row else "start"
+    names, steps, kinds = ["start"], [0], []
+    for row, state in enumerate(states):
+        fixed = not children[row] and (kernels.image(network.diagram, state) == state).all()
+        kinds.append(
+            "fixed point" if fixed else "branch point" if children[row] > 1 else "transient"
         )
-        rows.append((branch, step, names[parent] if row else "", kind))
+        if row:
+            steps.append(steps[parents[row]] + 1)
+            names.append(branches[row] if fixed else f"{branches[row]} step {steps[row]}")
     index = pd.Index(names, name="state")
+    before = ["", *index[parents[1:]]]
     return Lineage(
         pd.DataFrame(np.array(states), index=index, columns=network.nodes),
-        pd.DataFrame(rows, index=index, columns=["branch", "step", "parent", "kind"]),
+        pd.DataFrame({"branch": branches, "step": steps, "parent": before, "kind": kinds}, index),
     )

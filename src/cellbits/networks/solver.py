@@ -13,9 +13,11 @@ import clingo
 
 from cellbits.errors import import_extra
 
-# In the sparse phase the genes and states are assumed, and only these objectives are left:
-# few edges, and then a toll on each, drawn at random to break ties.
+# Objectives below BoNesis's two. Tolls on genes and edges, drawn at random, break ties for the
+# ensemble. Edges count only in the sparse phase, in which the genes and states are assumed.
 _ADDITIONS = """
+#external toll(N) : maxC(N, _).
+#minimize { 1@3, N : toll(N), node(N), not strong_constant(N) }.
 #external sparse.
 uses(N, R) :- clause(N, _, R, _), sparse.
 #external toll(N, R, W) : in(R, N, _), W = (1; 2; 4).
@@ -88,6 +90,10 @@ def solve(problem: Problem, n_networks: int, seed: int) -> Iterator[tuple[str, A
         yield "unfit", program.conflict()
         return
     yield "proven", None
+    if n_networks > 1 and winner.clauses > 2:  # every member costs a search, so try a small one
+        program = _Program(problem, 2)
+        if any(solution.score() == best for solution in program.optimise(_DIRECT)):
+            winner = program
     for attempt in range(3 * n_networks):
         if len(members) == n_networks:
             return
@@ -154,7 +160,7 @@ class _Program:
         self.demands = [
             self._literal(f"demand({number})") for number in range(len(problem.required))
         ]
-        self.n_genes = problem.n_genes
+        self.n_genes, self.clauses = problem.n_genes, clauses
 
     def any_solution(self) -> Solution | None:
         return next(self._solutions(self.demands, "ignore"), None)
@@ -185,8 +191,9 @@ class _Program:
         solver = self.control.configuration.solver
         solver.seed, solver.sign_def, solver.forget_on_step = str(seed), "rnd", "varScores,signs"
         generator = random.Random(seed)
-        for toll in self.control.symbolic_atoms.by_signature("toll", 3):
-            self.control.assign_external(toll.literal, generator.random() < 0.5)
+        for arity in (1, 3):
+            for toll in self.control.symbolic_atoms.by_signature("toll", arity):
+                self.control.assign_external(toll.literal, generator.random() < 0.5)
 
     def conflict(self) -> list[int]:
         """Required groups that cannot all be met, none of which is needless."""

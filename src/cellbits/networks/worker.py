@@ -53,7 +53,7 @@ class _Worker:
         with self.process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
             while True:
                 self.replies.put(pickle.load(pipe))
-        self.replies.put(("error", ChildProcessError("the solver died, perhaps out of memory")))
+        self.replies.put(("died", ChildProcessError("the solver died, perhaps out of memory")))
 
 
 _idle: dict[int, _Worker] = {}  # by process id: a forked copy must not share its parent's worker
@@ -87,10 +87,10 @@ def stream(
                 continue
             if kind == "item":
                 yield value
-        if kind == "error":
+        if kind != "done":
             raise value
     finally:
-        if kind == "item" or _idle.setdefault(os.getpid(), worker) is not worker:
+        if kind in ("item", "died") or _idle.setdefault(os.getpid(), worker) is not worker:
             worker.stop()
 
 

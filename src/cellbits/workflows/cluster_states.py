@@ -1,0 +1,30 @@
+"""BasClu's clusters as the partial states that network inference starts from."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from cellbits.errors import InputError
+from cellbits.scboolseq.pooling import labels_for
+
+if TYPE_CHECKING:
+    from cellbits.basclu import BasClu
+
+
+def cluster_states(model: "BasClu", labels: Any = None, *, threshold: float = 0.65) -> pd.DataFrame:
+    """A row for each cluster of a fitted BasClu: 1, 0 or NaN for each selected gene.
+
+    A gene is on where the posterior expects it on in more than ``threshold`` of the cluster's
+    cells, off where it expects that many off, and otherwise undetermined. For bits that are
+    certain, the default is scBoolSeq's sum rule. ``labels`` groups the cells in place of
+    ``labels_``: a ``cut``, or cell types by name. Pass the result to
+    :func:`cellbits.networks.infer`.
+    """
+    if not 0.5 <= threshold < 1:
+        raise InputError(f"the threshold must be at least 0.5 and below 1, not {threshold}")
+    on = model.states_
+    groups = labels_for(on.index, model.labels_ if labels is None else labels)
+    share = on.groupby(groups.to_numpy()).mean()
+    bits = np.select([share > threshold, share < 1 - threshold], [1.0, 0.0], np.nan)
+    return pd.DataFrame(bits, share.index.astype(str).rename("state"), on.columns)

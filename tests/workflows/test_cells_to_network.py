@@ -1,0 +1,84 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from cellbits import InputError, networks
+from cellbits.scboolseq import pool_cells
+from cellbits.workflows.cells_to_network import describe_differentiation
+from cellbits.workflows.cluster_states import cluster_states
+from cellbits.workflows.enrichment import enrichment
+from cellbits.workflows.trajectories import paths_from_root, representative_cells
+
+MARKERS = {"stem": ["stem0", "stem1"], "left": ["left0", "left1"], "right": ["right0", "right1"]}
+
+
+@pytest.fixture(scope="module")
+def fork():
+    """Cells that lose the stem genes, one after another, and gain the left or the right ones."""
+    rng = np.random.default_rng(0)
+    time, goes_left = rng.random((450, 1)), rng.random((450, 1)) < 0.5
+    changed = time > np.r_[0.4, 0.4, np.linspace(0.15, 0.65, 28)]
+    programmes = {"stem": ~changed, "left": changed & goes_left, "right": changed & ~goes_left}
+    programmes["noise"] = rng.random((450, 30)) < 0.5
+    tables = [pd.DataFrame(rng.poisson(8 * on)).add_prefix(name) for name, on in programmes.items()]
+    return pd.concat(tables, axis=1), time.ravel()
+
+
+def test_a_simulated_fork_gives_back_its_switch(fork):
+    counts, time = fork
+    found = describe_differentiation(counts, MARKERS, "stem")
+    assert found.paths == [["stem", "left"], ["stem", "right"]]
+    np.testing.assert_array_equal(found.states[["stem5", "left5", "right5"]], np.eye(3))
+    assert stats.spearmanr(found.cells.obs["pseudotime"], time).statistic > 0.8
+    prior = [("L", "right0", -1), ("right0", "L", -1), ("L", "left9", 1), ("L", "absent", 1)]
+    result = found.infer(prior, aliases={"left0": "L"})
+    assert dict(result.network) == {"L": "!right0", "left9": "L", "right0": "!L"}
+    assert networks.verify(result)["holds"].all()
+
+
+def test_types_that_are_not_there(fork):
+    with pytest.raises(InputError, match="not one of the types"):
+        describe_differentiation(fork[0], MARKERS, "root")
+    with pytest.raises(InputError, match="no cluster is labelled both"):
+        describe_differentiation(fork[0], MARKERS | {"both": ["left0", "right0"]}, "both")
+
+
+def test_the_tree_takes_the_strongest_links():
+    links = [[0, 0.9, 0.2, 0], [0.9, 0, 0.5, 0.4], [0.2, 0.5, 0, 0.1], [0, 0.4, 0.1, 0]]
+    connectivities = pd.DataFrame(links, list("abcd"), list("abcd"))
+    assert paths_from_root(connectivities, "a") == [["a", "b", "c"], ["a", "b", "d"]]
+    with pytest.raises(InputError, match="no trajectory"):
+        paths_from_root(connectivities * 0, "a")
+
+
+def test_each_type_is_represented_by_the_right_half():
+    types = pd.Series(list("aaaabbbbccccddx"))
+    pseudotime = pd.Series([*range(12), np.nan, np.nan, 3])
+    chosen = representative_cells(types, pseudotime, [["a", "b", "c"], ["a", "d"]])
+    assert "".join(chosen.fillna(".")) == "aa...bb...ccdd."
+
+
+def test_enrichment_is_fishers_test_against_the_background():
+    background = [f"g{index}" for index in range(40)]
+    sets = {"rich": background[:10], "all": [*background, "outside"], "tiny": background[:2]}
+    table = pd.Series(sets).explode().rename_axis("term").reset_index(name="gene")
+    result = enrichment([*background[2:10], "g30"], background, table)
+    p = stats.fisher_exact([[8, 1], [2, 29]], alternative="greater").pvalue
+    assert list(result.index) == ["rich", "all"]
+    np.testing.assert_allclose(result[["p", "q"]], [[p, 2 * p], [1, 1]])
+    with pytest.raises(InputError, match="background lacks 1"):
+        enrichment(["outside"], background, table)
+
+
+def test_cluster_states_extend_the_sum_rule():
+    rng = np.random.default_rng(0)
+    bits = pd.DataFrame(rng.random((21, 50)) < 0.5, dtype=float)
+    model = SimpleNamespace(states_=bits, labels_=np.repeat([0, 1, 2], 7))
+    states = cluster_states(model)
+    assert list(states.index) == ["0", "1", "2"]
+    np.testing.assert_array_equal(states, pool_cells(bits, model.labels_, rule="sum"))
+    model.states_ = 0.4 + 0.2 * bits
+    assert cluster_states(model, ["one"] * 21).isna().all(axis=None)
