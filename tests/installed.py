@@ -14,7 +14,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PYTHONS = os.environ.get("CELLBITS_TEST_PYTHONS", "python3").split()
-INFER = "infer states.csv --prior edges.csv --path start,middle,end --stable end -o network"
+INFER = (
+    "infer states.csv --prior edges.csv -o network "
+    "--path stem,left --path stem,right --stable left --stable right"
+)
 
 
 def uv(*arguments):
@@ -36,8 +39,8 @@ def types(tmp_path, monkeypatch):
     types = np.arange(120) % 3
     counts = rng.poisson(np.where(rng.random((3, 300)) < 0.4, 30, 0.3)[types])
     pd.DataFrame(counts).add_prefix("gene").add_prefix("cell", axis=0).to_csv("counts.csv")
-    Path("states.csv").write_text("state,a,b,c\nstart,1,0,0\nmiddle,1,1,0\nend,1,1,1\n")
-    Path("edges.csv").write_text("source,target,sign\na,a,1\na,b,1\nb,c,1\n")
+    Path("states.csv").write_text("state,a,b\nstem,0,0\nleft,1,0\nright,0,1\n")
+    Path("edges.csv").write_text("source,target,sign\na,b,-1\nb,a,-1\n")
     Path("model.bnet").write_text("a, a\nb, a\nc, b\n")
     return types
 
@@ -62,7 +65,7 @@ def test_every_command_runs(python, route, sources, types, tmp_path):
     cellbits("binarize counts.csv -o bits.csv")
     assert set(pd.read_csv("bits.csv", index_col=0).melt()["value"].dropna()) == {0, 1}
     cellbits("synthesize states.csv --reference counts.csv -o cells.csv --cells-per-state 5")
-    assert pd.read_csv("cells.csv", index_col=0).shape == (15, 3)
+    assert pd.read_csv("cells.csv", index_col=0).shape == (15, 2)
     assert "okaty" in cellbits("data")
 
     assert "pip install '.[networks]'" in cellbits(INFER, status=1)
@@ -73,6 +76,6 @@ def test_every_command_runs(python, route, sources, types, tmp_path):
 
     uv("pip", "install", "--python", "env", f"cellbits[networks] @ {sources[route]}")
     cellbits(INFER)
-    assert "c, b" in Path("network/network.bnet").read_text()
+    assert "a, !b\nb, !a" in Path("network/network.bnet").read_text()
     cellbits("synthesize model.bnet --reference counts.csv -o lineage.h5ad")
     assert Path("lineage.h5ad").exists()

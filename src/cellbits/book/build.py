@@ -69,23 +69,26 @@ def build_book(
     if n_jobs > 1:
         environment |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
-    def run(name: str) -> NotebookNode | chapter.ChapterError | None:
-        start, executed = time.monotonic(), output / "notebooks" / f"{name}.ipynb"
+    def run(name: str) -> NotebookNode | chapter.ChapterError:
+        start = time.monotonic()
         try:
-            notebook = chapter.run(paths[name], executed, plan[name], environment)
+            notebook = chapter.run(paths[name], executed / f"{name}.ipynb", plan[name], environment)
         except chapter.ChapterError as error:
-            if error.kind == "DataUnavailableError" and not needs_data:
-                report(f"{name}: its data is out of reach")
-                return None
-            report(f"{name}: failed; the traceback is in {executed}")
             return error
         report(f"{name}: ran in {time.monotonic() - start:.0f} s")
         return notebook
 
-    results = dict(zip(plan, run_tasks(run, plan, n_jobs=n_jobs, threads=True), strict=True))
-    if errors := [result for result in results.values() if isinstance(result, Exception)]:
-        raise InputError("; ".join(map(str, errors)))
-    ran = {name: result for name, result in results.items() if isinstance(result, NotebookNode)}
+    ran, errors, executed = {}, [], output / "notebooks"
+    for name, result in zip(plan, run_tasks(run, plan, n_jobs=n_jobs, threads=True), strict=True):
+        if isinstance(result, NotebookNode):
+            ran[name] = result
+        elif result.kind == "DataUnavailableError" and not needs_data:
+            report(f"{name}: its data is out of reach")
+        else:
+            report(f"{name}: failed; the traceback is in {executed / name}.ipynb")
+            errors.append(str(result))
+    if errors:
+        raise InputError("; ".join(errors))
     if update:
         save_outputs(ran, root)
     pages = {name: ran.get(name) or chapter.read(path) for name, path in paths.items()}

@@ -15,6 +15,8 @@ from nbformat import NotebookNode
 from cellbits.errors import InputError
 
 MAX_BYTES = 1_000_000
+# scanpy imports tqdm, which warns in a kernel that has no widgets.
+_QUIET = {"PYTHONWARNINGS": "ignore:IProgress not found"}
 
 
 class ChapterError(InputError):
@@ -80,7 +82,7 @@ def run(
     if values:
         command += ["--parameters_yaml", yaml.safe_dump(dict(values))]
     process = subprocess.run(
-        command, env={**os.environ, **environment}, capture_output=True, errors="replace"
+        command, env={**_QUIET, **os.environ, **environment}, capture_output=True, errors="replace"
     )
     if process.returncode == 0:
         return strip(read(output))

@@ -24,6 +24,7 @@ import json
 import os
 import pkgutil
 import platform
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, partial
@@ -116,7 +117,7 @@ class Study:
         if any(record[part] != value for part, value in self._parameters().items()):
             raise self._stale("was stored with other parameters")
         text = _read_text(self._path(".csv"))
-        if any(self._rows(text, task).empty for task in self._tasks()):
+        if not set(map(_key, self._tasks())) <= set(self._positions(text)):
             raise self._stale("lacks the rows of some tasks")
         table = _parse(text)
         table.attrs = record
@@ -138,10 +139,14 @@ class Study:
         chosen, record = self._tasks(only), self._stored_record()
         if only and record and record["settings"] != self._parameters()["settings"]:
             raise InputError(f"the settings of {self.name} have changed, so rerun all its tasks")
-        fresh = self._compute(chosen, n_jobs, scheduler, progress)
-        old = _read_text(self._path(".csv")) if only and record else fresh
-        parts = [self._rows(fresh if task in chosen else old, task) for task in self._tasks()]
-        _write(pd.concat(parts).to_csv(index=False, lineterminator="\n"), self._path(".csv"))
+        text = self._compute(chosen, n_jobs, scheduler, progress)
+        if only and record:
+            old = _read_text(self._path(".csv"))
+            stored = self._positions(old)
+            text = pd.concat([old.drop([i for task in chosen for i in stored[_key(task)]]), text])
+        positions = self._positions(text)
+        text = text.iloc[[i for task in self._tasks() for i in positions[_key(task)]]]
+        _write(text.to_csv(index=False, lineterminator="\n"), self._path(".csv"))
         _write(json.dumps(self._record(), indent=1) + "\n", self._path(".json"))
         self._forget_progress(chosen)
         return self._path(".csv")
@@ -197,9 +202,9 @@ class Study:
 
     def _check_slice(self) -> None:
         stored = _read_text(self._path(".csv"))
-        compared = set()
+        positions, compared = self._positions(stored), set()
         for task in self._tasks(self.check):
-            old = _parse(self._rows(stored, task))
+            old = _parse(stored.iloc[positions[_key(task)]])
             new = _parse(_read_text(io.StringIO(_run_task(self.run, self.settings, task))))
             where = ", ".join(f"{name}={value}" for name, value in task.items())
             if len(old) != len(new):
@@ -217,10 +222,12 @@ class Study:
         if not compared:
             raise ValueError(f"the slice of {self.name} gives none of the columns to compare")
 
-    def _rows(self, text: pd.DataFrame, task: Task) -> pd.DataFrame:
-        if not set(task) <= set(text):
-            return text.iloc[:0]
-        return text[(text[list(task)] == [str(value) for value in task.values()]).all(axis=1)]
+    def _positions(self, text: pd.DataFrame) -> dict[tuple[str, ...], list[int]]:
+        """Where the rows of each task lie, by the task's key."""
+        positions = defaultdict(list)
+        for position, key in enumerate(text.reindex(columns=list(self.grid)).to_numpy().tolist()):
+            positions[tuple(key)].append(position)
+        return positions
 
     def _parameters(self) -> dict[str, Any]:
         grid = {name: list(values) for name, values in self.grid.items()}
@@ -281,6 +288,10 @@ def _run_task(run: Callable[..., Any], settings: Mapping[str, Any], task: Task) 
     rows = rows.assign(**{name: str(value) for name, value in task.items()})
     columns = [*task, *(column for column in rows if column not in task)]
     return rows[columns].to_csv(index=False, float_format="%.6g", lineterminator="\n")
+
+
+def _key(task: Task) -> tuple[str, ...]:
+    return tuple(map(str, task.values()))
 
 
 def _agree(was: Any, now: Any, tolerance: float) -> bool:
