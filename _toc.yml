@@ -17,6 +17,10 @@ parts:
   - caption: scBoolSeq
     numbered: 1
     chapters:
+      - file: notebooks/distributions
+      - file: notebooks/validation
+      - file: notebooks/binarisation
+      - file: notebooks/synthesis
   - caption: Boolean networks
     numbered: 1
     chapters:

@@ -87,7 +87,7 @@ def plot_genes(
 def plot_dropout_model(parameters: pd.DataFrame, curves: Mapping[str, pd.DataFrame]) -> Figure:
     """The genes' decay rates, and each category's probability of dropping out."""
     fig, (left, right) = figure(1, 2)
-    edges = np.linspace(*parameters["decay"].quantile([0, 0.995]), 35)
+    edges = np.linspace(parameters["decay"].min(), parameters["decay"].quantile(0.995), 35)
     for category, curve in curves.items():
         colour = _CATEGORIES[category]
         decay = parameters.loc[parameters["category"] == category, "decay"]
@@ -95,6 +95,8 @@ def plot_dropout_model(parameters: pd.DataFrame, curves: Mapping[str, pd.DataFra
         right.fill_between(curve.index, curve["low"], curve["high"], color=colour, alpha=0.25, lw=0)
         right.plot(curve["median"], color=colour)
     left.set(xlabel="decay rate λ", ylabel="genes")
+    for ax in (left, right):
+        ax.locator_params("x", nbins=5)
     right.set(xlabel="log expression before dropout", ylabel="probability of a zero")
     _legend(fig, {name: colour for name, colour in _CATEGORIES.items() if name in curves})
     return fig
@@ -149,6 +151,7 @@ def plot_bit_shares(shares: Mapping[str, pd.DataFrame]) -> Figure:
         ax.set_title(name, parse_math=False)
         ax.set(xlim=(0, 1.06), ylim=(len(order) - 0.5, -0.5))
         ax.set_yticks(rows, order)
+        ax.set_xticks([0, 0.5, 1], ["0", "0.5", "1"])
     fig.supxlabel("share of entries")
     _legend(fig, _BITS, marks)
     return fig

@@ -13,7 +13,7 @@ from cellbits.preprocess.matrix import Values, is_anndata, stored
 # Far above log2(CPM + 1), which ends at 20, and far below the top of anything left unlogged.
 _LARGEST_EXPRESSION = 50.0
 # Fewer whole numbers than this are values typed in by hand, not counts.
-_FEWEST_COUNTS = 50
+_FEWEST_COUNTS = 10
 
 
 class Normalisation(NamedTuple):

@@ -8,6 +8,8 @@ import numpy as np
 from cellbits.jit import VECTOR_MATH, kernel
 
 _BINS = 96
+# With so few values each can tip a mixture, and each can afford a bin of its own.
+_UNBINNED = 256
 _STEPS_PER_BANDWIDTH = 4
 _LARGEST_GRID = 2048
 _GAUSSIAN = np.exp(-0.5 * (np.arange(-16, 17) / _STEPS_PER_BANDWIDTH) ** 2)
@@ -16,11 +18,11 @@ _GAUSSIAN = np.exp(-0.5 * (np.arange(-16, 17) / _STEPS_PER_BANDWIDTH) ** 2)
 @kernel(fastmath=VECTOR_MATH)
 def gather(non_zero: np.ndarray, n_zeros: int) -> np.ndarray:
     """Rows of (count, mean, variance) for sorted values. The zeros alone make the first row."""
-    bins = np.zeros((_BINS + 2, 3))
+    bins = np.zeros((_UNBINNED + 1, 3))
     bins[0, 0] = n_zeros
+    width = (non_zero[-1] - non_zero[0]) / _BINS if len(non_zero) > _UNBINNED else 0.0
     used, start = 1, 0
     while start < len(non_zero):
-        width = (non_zero[-1] - non_zero[0]) / (_BINS - 1)
         origin = non_zero[start]
         stop, total, squares = start, 0.0, 0.0
         while stop < len(non_zero) and non_zero[stop] - origin <= width:

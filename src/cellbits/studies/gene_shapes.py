@@ -1,14 +1,37 @@
 """What the scBoolSeq chapters show of a fitted reference: typical genes, curves and shares."""
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 from scipy.stats import norm
+from sklearn.base import clone
 
+from cellbits.preprocess.expression import Normalisation
 from cellbits.scboolseq import scBoolSeq
 from cellbits.scboolseq.criteria import CATEGORIES
 from cellbits.scboolseq.dropout import dropout_probabilities
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+
 REFERENCES = ("paul15", "pancreas", "zeisel", "pollen")
+
+
+def short_name(data: str) -> str:
+    """A data set's name, or a file's without its folders."""
+    return Path(data).name
+
+
+def in_blocks(cells: "AnnData", n_genes: int) -> pd.DataFrame:
+    """The genes that differ most between the labels, with cells and genes sorted into blocks."""
+    expression = cells.to_df()
+    if "label" not in cells.obs:
+        return expression[expression.var().nlargest(n_genes).index]
+    means = expression.groupby(cells.obs["label"], observed=True).mean()
+    peaks = means[means.var().nlargest(n_genes).index].reset_index(drop=True).idxmax()
+    return expression.loc[cells.obs["label"].sort_values().index, peaks.sort_values().index]
 
 
 def typical_genes(model: scBoolSeq) -> pd.Series:
@@ -73,23 +96,38 @@ def dropout_curves(parameters: pd.DataFrame, largest: float) -> dict[str, pd.Dat
     return curves
 
 
-def bit_shares(model: scBoolSeq, bits: pd.DataFrame) -> pd.DataFrame:
-    """By category and over all genes: the shares of entries on, off and predicted to get a bit."""
-    criteria = model.criteria_.loc[bits.columns]
-    category = criteria["Category"]
-    predicted = np.select(
-        [category == "ZeroInf", category == "Bimodal", category == "Unimodal"],
-        [1 - criteria["DropOutRate"], 1, 2 * model.margin_quantile],
-    )
+def bit_shares(settings: scBoolSeq, cells: "AnnData") -> pd.DataFrame:
+    """Binarise with these settings, and sum up by category and over all genes.
+
+    The columns are shares of entries (``on``, ``off``, their sum as ``measured``, and the paper's
+    ``predicted``), the share of the bits that equal ``detection``, and the number of ``genes``.
+    """
+    model = clone(settings).fit(cells)
+    bits, category = model.binarize(cells), model.criteria_["Category"]
     genes = pd.DataFrame({"on": (bits == 1).mean(), "off": (bits == 0).mean()})
-    genes = genes.assign(measured=genes.sum(axis=1), predicted=predicted)
+    genes["measured"] = genes.sum(axis=1)
+    genes["predicted"] = np.select(
+        [category == "ZeroInf", category == "Bimodal", category == "Unimodal"],
+        [1 - model.criteria_["DropOutRate"], 1, 2 * model.margin_quantile],
+    )
+    genes["detection"] = (bits == (cells.to_df() > 0)).mean()
     shares = genes.groupby(category).mean().assign(genes=category.value_counts())
     shares = shares.reindex(CATEGORIES).dropna()
     shares.loc["all"] = [*genes.mean(), len(genes)]
+    shares["detection"] /= shares["measured"]
     return shares.astype({"genes": int})
 
 
-def agreement_with_detection(bits: pd.DataFrame, expression: pd.DataFrame) -> float:
-    """The share of the determined bits that just say whether the gene was detected."""
-    determined = bits.notna().to_numpy()
-    return float((bits.to_numpy() == (expression.to_numpy() > 0))[determined].mean())
+def by_target_sum(settings: scBoolSeq, cells: "AnnData", totals: list[float]) -> pd.DataFrame:
+    """The categories and bits of prepared cells, had they been scaled to each of these totals."""
+    rows, rescaled = {}, cells.copy()
+    for total in totals:
+        sizes = cells.obs["library_size"].to_numpy()
+        rescaled.X = Normalisation(total).apply(cells.layers["counts"], sizes)
+        shares = bit_shares(settings, rescaled)
+        rows[f"{total:,.0f}"] = {
+            **shares["genes"].reindex(CATEGORIES, fill_value=0),
+            "with a bit": shares.at["all", "measured"],
+            "bit = detected": shares.at["all", "detection"],
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("total")
