@@ -4,6 +4,7 @@ A chain is a dict of plain values, so it can be sent to a worker or saved. Its p
 its seed alone, not on how its sweeps are divided among calls.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ Chain = dict[str, Any]
 #: A stage keeps at most this many draws of the parameters from each chain ...
 MOST_DRAWS = 640
 #: ... and this many of the partition, which are larger.
-MOST_PARTITIONS = 80
+MOST_PARTITIONS = 64
 
 
 def start_chain(model: Model, rng: np.random.Generator) -> Chain:
@@ -38,14 +39,20 @@ def advance(model: Model, sweeps: range, stage_length: int, chain: Chain) -> Cha
     rng.bit_generator.state = chain["rng"]
     state = model.restore(chain["position"])
     draws, partitions = [*chain["draws"]], [*chain["partitions"]]
+    draw_gap = math.ceil(stage_length / MOST_DRAWS)
+    partition_gap = draw_gap * math.ceil(stage_length / draw_gap / MOST_PARTITIONS)
     for number in sweeps:
         sweep(model, state, rng)
         left = stage_length - 1 - number
-        if left % -(-stage_length // MOST_DRAWS) == 0:
-            draws.append(_parameters(state) | _summaries(state))
-        if left % -(-stage_length // MOST_PARTITIONS) == 0:
-            labels = state.clusters.labels.astype(np.uint8)
-            partitions.append({"labels": labels, "rho": state.rho, **_parameters(state)})
+        if left % draw_gap == 0:
+            description = model.describe(state)
+            parameters = _parameters(state)
+            draws.append(parameters | _summaries(state, description["types"]))
+            if left % partition_gap == 0:
+                labels = state.clusters.labels.astype(np.uint8)
+                partitions.append(
+                    {"labels": labels, "rho": state.rho, "parameters": parameters, **description}
+                )
     return {
         "position": position(state),
         "rng": rng.bit_generator.state,
@@ -61,10 +68,14 @@ def _parameters(state: State) -> dict[str, Any]:
     }
 
 
-def _summaries(state: State) -> dict[str, Any]:
+def _summaries(state: State, types: np.ndarray) -> dict[str, Any]:
     count = int(state.clusters.count[0])
     log_likelihood = state.likelihood.by_gene.sum() + state.clusters.evidence[:count].sum()
-    return {"n_components": count, "log_likelihood": float(log_likelihood)}
+    return {
+        "n_clusters": int(types.max()) + 1,
+        "n_components": count,
+        "log_likelihood": float(log_likelihood),
+    }
 
 
 def stacked_draws(chains: list[Chain]) -> dict[str, np.ndarray]:

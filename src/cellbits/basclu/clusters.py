@@ -10,8 +10,8 @@ and the first factor is the same in every cluster. Each π takes one of M *level
 probabilities. Adding or removing a cell multiplies or divides that table by 1 + ρ u, and the
 mean of ρ under it is all that is needed to weigh a newcomer.
 
-Tables are floored far below anything that matters. That is harmless as long as cells arrive in
-random order, which is why the sampler shuffles them once.
+In a large cluster most probabilities are far too small for float32, yet cells that leave can
+bring them back. So a table's entries stop at 2⁻⁵³, and the rest is kept as a power of two.
 """
 
 from typing import NamedTuple
@@ -21,10 +21,12 @@ import numpy as np
 from cellbits.basclu.fastmath import LN2, log
 from cellbits.basclu.lanes import (
     WIDTH,
+    Lanes,
     add_to,
     binary_exponent,
     inlined,
     load,
+    mantissa,
     maximum,
     power_of_two,
     spread,
@@ -38,7 +40,7 @@ MAX_CLUSTERS = 256
 #: |ρ| stays below this, so that float32 holds a product of `_FACTORS` values of 1 + ρ u.
 LARGEST_LEVEL = 1 - 2e-5
 _FACTORS = 7
-_TABLE_FLOOR = 1e-16
+_LOWEST_EXPONENT = -53
 
 
 class Clusters(NamedTuple):
@@ -51,6 +53,7 @@ class Clusters(NamedTuple):
     shifts: np.ndarray  #: slots × genes: where the levels lie, if they are not fixed
     levels: np.ndarray  #: slots × levels × genes: ρ
     table: np.ndarray  #: slots × levels × genes: the posterior probability of each level
+    debt: np.ndarray  #: the same shape: the probability is table × 2^debt
     mean: np.ndarray  #: slots × genes: the posterior mean of ρ
     evidence: np.ndarray  #: slots: log E ∏ (1 + ρ u) over the cluster's cells and all genes
 
@@ -64,6 +67,7 @@ def new_clusters(labels: np.ndarray, weights: np.ndarray) -> Clusters:
         np.bincount(labels, minlength=slots),
         weights,
         np.zeros((slots, weights.shape[1])),
+        np.zeros((slots, *weights.shape), np.float32),
         np.zeros((slots, *weights.shape), np.float32),
         np.zeros((slots, *weights.shape), np.float32),
         np.zeros((slots, weights.shape[1]), np.float32),
@@ -93,35 +97,30 @@ def fill(
     clusters: Clusters, k: int, contrast: np.ndarray, cells: np.ndarray, by_gene: np.ndarray
 ) -> None:
     """Make slot ``k`` the cluster of ``cells``, and write each gene's log evidence."""
-    levels, table = clusters.levels, clusters.table
+    levels, table, debt = clusters.levels, clusters.table, clusters.debt
     n_levels, width = clusters.weights.shape
-    # Until the end, `mean` holds the powers of two that keep each table in range.
-    scale = clusters.mean
-    for j in range(0, width, WIDTH):
-        store(by_gene, j, spread(0))
-        store(scale, (k, j), spread(1))
-        for m in range(n_levels):
-            store(table, (k, m, j), load(clusters.weights, (m, j)))
-    n = len(cells)
-    for first in range(0, n, 4):
+    for m in range(n_levels):
         for j in range(0, width, WIDTH):
-            a = load(contrast, (cells[first], j))
-            b = load(contrast, (cells[first + 1], j)) if first + 1 < n else spread(0)
-            c = load(contrast, (cells[first + 2], j)) if first + 2 < n else spread(0)
-            d = load(contrast, (cells[first + 3], j)) if first + 3 < n else spread(0)
-            rescale, mass = load(scale, (k, j)), spread(0)
+            store(table, (k, m, j), load(clusters.weights, (m, j)))
+            store(debt, (k, m, j), spread(0))
+    n = len(cells)
+    for first in range(0, n, 6):
+        for j in range(0, width, WIDTH):
+            a, b, c = _three_contrasts(contrast, cells, first, j)
+            d, e, f = _three_contrasts(contrast, cells, first + 3, j)
             for m in range(n_levels):
                 rho = load(levels, (k, m, j))
-                factor = ((1 + rho * a) * (1 + rho * b)) * ((1 + rho * c) * (1 + rho * d))
-                weight = maximum(load(table, (k, m, j)) * rescale, _TABLE_FLOOR) * factor
-                store(table, (k, m, j), weight)
-                mass += weight
-            if first + 4 < n:
-                exponent = binary_exponent(mass)
-                store(scale, (k, j), power_of_two(0 - exponent))
-                add_to(by_gene, j, exponent * LN2)
+                weight = load(table, (k, m, j)) * (1 + rho * a) * (1 + rho * b) * (1 + rho * c)
+                weight *= (1 + rho * d) * (1 + rho * e) * (1 + rho * f)
+                store(table, (k, m, j), mantissa(weight))
+                add_to(debt, (k, m, j), binary_exponent(weight))
     for j in range(0, width, WIDTH):
-        add_to(by_gene, j, log(_normalise(clusters, k, j)))
+        top = load(debt, (k, 0, j))
+        for m in range(1, n_levels):
+            top = maximum(top, load(debt, (k, m, j)))
+        for m in range(n_levels):
+            _store_weight(clusters, k, m, j, load(table, (k, m, j)), load(debt, (k, m, j)) - top)
+        store(by_gene, j, top * LN2 + log(_normalise(clusters, k, j)))
     evidence = 0.0
     for j in range(width):
         evidence += by_gene[j]
@@ -138,14 +137,35 @@ def transfer(
         for m in range(clusters.table.shape[1]):
             weight = load(clusters.table, (k, m, j))
             factor = 1 + load(clusters.levels, (k, m, j)) * u
-            store(clusters.table, (k, m, j), weight * factor if sign > 0 else weight / factor)
+            weight = weight * factor if sign > 0 else weight / factor
+            _store_weight(clusters, k, m, j, weight, load(clusters.debt, (k, m, j)))
         _normalise(clusters, k, j)
     clusters.sizes[k] += sign
     clusters.evidence[k] += sign * log_weight
 
 
 @inlined
-def _normalise(clusters: Clusters, k: int, j: int) -> object:
+def _three_contrasts(
+    contrast: np.ndarray, cells: np.ndarray, first: int, j: int
+) -> tuple[Lanes, Lanes, Lanes]:
+    """Past the last cell the contrast is zero, which changes no table."""
+    return (
+        load(contrast, (cells[first], j)) if first < len(cells) else spread(0),
+        load(contrast, (cells[first + 1], j)) if first + 1 < len(cells) else spread(0),
+        load(contrast, (cells[first + 2], j)) if first + 2 < len(cells) else spread(0),
+    )
+
+
+@inlined
+def _store_weight(clusters: Clusters, k: int, m: int, j: int, weight: Lanes, debt: Lanes) -> None:
+    exponent = binary_exponent(weight) + debt
+    held = maximum(exponent, _LOWEST_EXPONENT)
+    store(clusters.table, (k, m, j), mantissa(weight) * power_of_two(held))
+    store(clusters.debt, (k, m, j), exponent - held)
+
+
+@inlined
+def _normalise(clusters: Clusters, k: int, j: int) -> Lanes:
     """Make a block of a table sum to one and store its mean. Returns what it summed to."""
     mass, moment = spread(0), spread(0)
     for m in range(clusters.table.shape[1]):
@@ -154,8 +174,7 @@ def _normalise(clusters: Clusters, k: int, j: int) -> object:
         moment += weight * load(clusters.levels, (k, m, j))
     inverse = 1 / mass
     for m in range(clusters.table.shape[1]):
-        weight = load(clusters.table, (k, m, j)) * inverse
-        store(clusters.table, (k, m, j), maximum(weight, _TABLE_FLOOR))
+        store(clusters.table, (k, m, j), load(clusters.table, (k, m, j)) * inverse)
     store(clusters.mean, (k, j), moment * inverse)
     return mass
 
@@ -163,13 +182,14 @@ def _normalise(clusters: Clusters, k: int, j: int) -> object:
 @inlined
 def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> float:
     """Σⱼ log(1 + E[ρₖⱼ] uᵢⱼ): how well cluster ``k`` predicts a cell from outside it."""
-    width, logs = contrast.shape[1], spread(0)
+    width, product, exponent = contrast.shape[1], spread(1), spread(0)
     for start in range(0, width, _FACTORS * WIDTH):
-        product = spread(1)
+        factor = spread(1)
         for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
-            product *= 1 + load(mean, (k, j)) * load(contrast, (cell, j))
-        logs += log(product)
-    return total(logs)
+            factor *= 1 + load(mean, (k, j)) * load(contrast, (cell, j))
+        product *= factor
+        product, exponent = mantissa(product), exponent + binary_exponent(product)
+    return total(exponent * LN2 + log(product))
 
 
 @inlined
@@ -202,6 +222,7 @@ def swap(clusters: Clusters, a: int, b: int) -> None:
         for m in range(n_levels):
             _swap_lanes(clusters.levels, (a, m, j), (b, m, j))
             _swap_lanes(clusters.table, (a, m, j), (b, m, j))
+            _swap_lanes(clusters.debt, (a, m, j), (b, m, j))
     for cell in range(len(clusters.labels)):
         label = clusters.labels[cell]
         clusters.labels[cell] = b if label == a else a if label == b else label

@@ -3,31 +3,69 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.cluster import hierarchy
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
-from cellbits.basclu import inputs, partitions, trees
-from cellbits.basclu.chains import Chain, stacked_draws
-from cellbits.basclu.diagnostics import Convergence, diagnose
-from cellbits.basclu.markers import discoveries, marker_table
-from cellbits.basclu.paper_model import PaperModel
+from cellbits.basclu import annotation, inputs, markers, partitions, prediction, presets
+from cellbits.basclu.fitting import sample_posterior
 from cellbits.basclu.priors import Priors
-from cellbits.basclu.sampler import Execution, sample
-from cellbits.basclu.state import add_bit_probabilities
+from cellbits.basclu.result import Result, summarise
+from cellbits.basclu.sampler import Execution
 from cellbits.errors import ConvergenceWarning, InputError
 from cellbits.io.archive import load_archive, save_archive
-from cellbits.preprocess.matrix import as_matrix, dense
-from cellbits.preprocess.selection import most_variable_genes
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from xarray import DataTree
+
+_ARCHIVE_KIND = "BasClu model"
+_LEAST = {"n_genes": 1, "n_chains": 1, "max_sweeps": 16}
+#: These say where a fit ran, and mean nothing to whoever opens its results.
+_LOCAL_PARAMETERS = ("n_jobs", "scheduler", "checkpoint", "progress")
 
 
 class BasClu(ClusterMixin, BaseEstimator):
-    """Cluster cells by the hidden on/off states of their genes."""
+    """Cluster cells by the hidden on/off states of their genes.
+
+    Args:
+        preset: ``"counts"``, a negative binomial model whose components are grouped into cell
+            types, or ``"paper"``, the model of Liu, Warren and Zhao (2019).
+        n_genes: How many genes to select; 500 by default. The count model ranks them by excess
+            variance, and the paper's by the variance of log-normalised expression.
+        genes: Names of the genes to use instead, or positions if the data has no names.
+        layer: The layer of an AnnData that holds the counts, or ``"raw"``.
+        priors: The constants of the priors.
+        random_library_sizes: Infer the library sizes too (paper preset only).
+        n_chains: Chains, each from its own start.
+        max_sweeps: Sweeps after which a chain stops, converged or not. By default 10⁸ / (cells
+            × genes), kept between 50 and 320; for the paper's model 2 × 10⁹ / (cells × genes),
+            between 160 and 5,120.
+        n_jobs: Threads; all cores by default. The result does not depend on them.
+        scheduler: The address of a Dask scheduler that runs the chains.
+        checkpoint: A file that keeps the progress. A stopped fit of the same data and settings
+            resumes from it to the same result. It is removed when sampling ends.
+        progress: Show a progress bar in a terminal or a notebook.
+        random_state: A seed or a generator.
+
+    Attributes:
+        labels_: Each cell's cluster, numbered by falling size. In the paper preset, BasCluS.
+        n_clusters_: The number of clusters.
+        confidence_: The posterior probability that a cell belongs to its reported cluster.
+        states_: P(gene is on), a frame of cells × selected genes.
+        components_: Each cell's component of the Dirichlet process. Components nest in clusters.
+        tree_: A SciPy linkage over the components, whose last merges join the clusters.
+        embedding_: Principal components of the adjusted log expression (in the paper preset, of
+            the states), for neighbour graphs and plots.
+        cluster_count_posterior_: The posterior probability of each number of clusters.
+        convergence_: Whether the chains converged, in numbers and in words.
+    """
 
     def __init__(
         self,
@@ -61,150 +99,185 @@ class BasClu(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: None = None, *, library_sizes: Any = None, batch: Any = None) -> Self:
-        """Fit raw counts."""
-        matrix = as_matrix(X, self.layer)
-        sizes = inputs.checked_library_sizes(matrix, X, library_sizes)
-        if self.genes is None:
-            columns = most_variable_genes(matrix, self.n_genes or 500, sizes)
-        else:
-            columns = matrix.columns(self.genes)
-        x = inputs.log_counts(dense(matrix.values[:, columns]))
-        return self.fit_log(pd.DataFrame(x, matrix.cells, matrix.genes[columns]), np.log(sizes))
+        """Fit raw counts.
+
+        Args:
+            X: An AnnData, DataFrame, array or sparse matrix, with cells in rows.
+            y: Ignored.
+            library_sizes: For data already cut to some genes: a value a cell, or the name of an
+                ``obs`` column. By default each cell's total.
+            batch: Each cell's batch, given likewise (count model only).
+        """
+        priors = self._checked_priors(self.preset == "paper")
+        if batch is not None and self.preset == "paper":
+            raise InputError("the paper's model has no batches; use the default preset")
+        cells = inputs.read_cells(X, self.layer, library_sizes, batch)
+        columns = presets.select_genes(cells, self.preset, self.n_genes, self.genes)
+        with threadpool_limits(1):  # BLAS rounds differently on different numbers of threads
+            if self.preset == "paper":
+                x, s = inputs.log_counts(cells.counts(columns)), np.log(cells.sizes)
+                problem = presets.paper_problem(x, s, priors, self.random_library_sizes)
+            else:
+                problem = presets.count_problem(cells, columns, priors)
+            result = self._sample(problem, cells.matrix.cells, cells.matrix.genes[columns])
+            reference = prediction.make_reference(cells, columns, problem, result)
+        self.n_features_in_ = len(cells.matrix.genes)
+        return self._adopt(replace(result, reference=reference), warn=True)
 
     def fit_log(self, x: Any, s: Any) -> Self:
-        """Fit log counts."""
-        import joblib
+        """Fit the paper's model, whatever the preset, to data in the paper's own form.
 
-        matrix = as_matrix(x)
-        inputs.check_shape(*matrix.values.shape)
-        s = inputs.finite_numbers(inputs.per_cell(s, x, matrix.cells, "s"), "s")
-        order = inputs.shuffled_order(np.nan_to_num(matrix.values), s)
-        model = PaperModel(
-            matrix.values[order], s[order], self.priors or Priors(), self.random_library_sizes
-        )
-        back = np.argsort(order)
-
-        def judge(chains: list[Chain], scalars: bool = False) -> Convergence:
-            named = {
-                n: v
-                for n, (dims, v) in model.named(stacked_draws(chains)).items()
-                if not (scalars and dims)
-            }
-            return diagnose(
-                named, np.array([[p["labels"] for p in c["partitions"]] for c in chains])
-            )
-
-        verdict = []
-
-        def has_converged(chains: list[Chain]) -> bool:
-            if len(chains[0]["draws"]) < 100 or not judge(chains, True).converged:
-                return False
-            verdict[:] = [judge(chains)]
-            return verdict[0].converged
-
-        budget = self.max_sweeps or int(np.clip(2e9 / matrix.values.size, 160, 5120))
-        generators = np.random.default_rng(self.random_state).spawn(self.n_chains)
-        execution = Execution(self.n_jobs, self.scheduler, self.checkpoint, self.progress)
-        fingerprint = joblib.hash(
-            (
-                model.x,
-                model.s,
-                model.priors,
-                self.random_library_sizes,
-                budget,
-                self.n_chains,
-                self.random_state,
-            )
-        )
+        Args:
+            x: Natural log counts, cells × genes, with NaN for a dropout. No genes are selected.
+            s: Each cell's log library size.
+        """
+        priors = self._checked_priors(paper=True)
+        matrix, sizes = inputs.read_logs(x, s, self.layer, self.genes)
         with threadpool_limits(1):
-            chains, sweeps = sample(
-                model, generators, budget, has_converged, execution, fingerprint
-            )
-            self.convergence_ = replace(
-                verdict[0] if sweeps < budget else judge(chains), sweeps=sweeps
-            )
-            kept = [p for c in chains for p in c["partitions"]]
-            sums = np.zeros(model.x.shape, np.float32)
-            for p in kept:
-                parameters = {k: np.float64(v) for k, v in p.items() if k not in ("labels", "rho")}
-                add_bit_probabilities(
-                    p["labels"], p["rho"], model.likelihood(parameters).contrast, sums
-                )
-            states = sums[back, : model.n_genes] / len(kept)
-            centred = states - states.mean(axis=0)
-            self.embedding_ = centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :30]
-        self.states_ = pd.DataFrame(states, matrix.cells, matrix.genes)
-        draws = np.array([p["labels"] for p in kept])
-        self._draws, self._rho = draws[:, back], [p["rho"] for p in kept]
-        self.labels_ = partitions.by_falling_size(partitions.most_representative(draws))[back]
-        self.confidence_ = self.confidence(self.labels_)
-        self.n_clusters_ = int(self.labels_.max()) + 1
-        self._posterior = {
-            n: (d, v[..., back] if d == ("cell",) else v)
-            for n, (d, v) in model.named(stacked_draws(chains)).items()
-        }
-        counts = pd.Series(self._posterior["n_components"][1].ravel(), name="n_clusters")
-        self.cluster_count_posterior_ = (
-            counts.value_counts(normalize=True).sort_index().rename("probability")
-        )
-        if not self.convergence_.converged:
-            warnings.warn(self.convergence_.summary, ConvergenceWarning, stacklevel=2)
-        return self
-
-    @property
-    def posterior_(self) -> Any:
-        """The draws."""
-        import xarray as xr
-
-        variables = {n: (("chain", "draw", *d), v) for n, (d, v) in self._posterior.items()}
-        coords = {"gene": self.states_.columns.to_numpy()}
-        return xr.DataTree.from_dict({"posterior": xr.Dataset(variables, coords)})
-
-    def confidence(self, labels: Any) -> np.ndarray:
-        """P(cell belongs to its cluster)."""
-        codes = np.unique(labels, return_inverse=True)[1]
-        return partitions.membership(self._draws, codes)[np.arange(len(codes)), codes].astype(float)
+            problem = presets.paper_problem(matrix.values, sizes, priors, self.random_library_sizes)
+            result = self._sample(problem, matrix.cells, matrix.genes)
+        return self._adopt(result, warn=True)
 
     def cut(self, n_clusters: int) -> np.ndarray:
-        """Labels for a given number."""
-        if not 1 <= n_clusters <= len(self.labels_):
-            raise InputError(f"cannot cut {len(self.labels_)} cells into {n_clusters} clusters")
-        tree = hierarchy.ward(self.states_.to_numpy())
-        return partitions.by_falling_size(trees.cut_tree(tree, n_clusters))
+        """Labels for a given number of clusters. In the paper preset this is BasCluZ."""
+        most = min(len(self._fitted.labels), 1000)
+        if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= most:
+            raise InputError(f"the number of clusters must be from 1 to {most}, not {n_clusters!r}")
+        with threadpool_limits(1):
+            return self._fitted.cut(int(n_clusters))
+
+    def confidence(self, labels: Any) -> np.ndarray:
+        """The posterior probability that each cell belongs to its cluster in other ``labels``."""
+        _, codes = self._codes(labels)
+        same_number = codes.max() == self._fitted.labels.max()
+        draws = self._fitted.draws.clusters(None if same_number else int(codes.max()) + 1)
+        return partitions.membership(draws, codes)[np.arange(len(codes)), codes]
 
     def similarity(self) -> np.ndarray:
-        """The similarity matrix."""
-        return partitions.similarity_matrix(self._draws)
+        """The posterior probability that two cells share a cluster, cells × cells."""
+        return partitions.similarity_matrix(self._fitted.draws.clusters())
 
     def markers(
-        self, fdr: float = 0.05, *, labels: Any = None, min_gap: float = 0.2
+        self, fdr: float = 0.05, *, labels: Any = None, min_gap: float = markers.MIN_GAP
     ) -> pd.DataFrame:
-        """Markers."""
-        labels = self.labels_ if labels is None else labels
-        return discoveries(
-            marker_table(self._draws, self._rho, labels, self.states_.columns, min_gap), fdr
-        )
+        """The selected genes that are on more often in a cluster than outside it.
 
-    def annotate(self, adata: Any, key: str = "basclu", labels: Any = None) -> None:
-        """Write the results into an AnnData."""
-        labels = self.labels_ if labels is None else labels
-        adata.obs[key] = pd.Categorical(labels).rename_categories(str)
-        adata.obs[f"{key}_confidence"] = self.confidence(labels)
-        adata.obsm[f"X_{key}"] = self.embedding_
+        Args:
+            fdr: The expected share of false rows that is allowed; 1 lists every gene.
+            labels: Groups to compare in place of ``labels_``.
+            min_gap: How much higher a marker's on-probability must be inside its cluster.
+
+        Returns:
+            A row for each marker: ``cluster``, ``gene``, its posterior ``probability``, the
+            means ``on_inside`` and ``on_outside``, and the ``fdr`` of the list that ends with it.
+        """
+        if not (0 <= fdr <= 1 and 0 <= min_gap < 1):
+            raise InputError(f"fdr and min_gap must lie from 0 to 1, not {fdr} and {min_gap}")
+        names, codes = self._codes(labels)
+        table = markers.marker_table(self._fitted.draws, codes, self.states_.columns, min_gap)
+        table = markers.discoveries(table, fdr)
+        return table.assign(cluster=names[table["cluster"]])
+
+    def predict(self, X: Any, *, library_sizes: Any = None, batch: Any = None) -> np.ndarray:
+        """The cluster of each new cell, or −1 for a cell that fits none. Arguments as in `fit`."""
+        best = self.predict_proba(X, library_sizes=library_sizes, batch=batch).argmax(axis=1)
+        return np.where(best == self.n_clusters_, -1, best)
+
+    def predict_proba(self, X: Any, *, library_sizes: Any = None, batch: Any = None) -> np.ndarray:
+        """New cells × clusters, and a last column with the probability of none of them.
+
+        Genes are matched by name, in any order; up to half of the selected ones may be missing.
+        """
+        result = self._fitted
+        return prediction.predict(result, inputs.read_cells(X, self.layer, library_sizes, batch))
+
+    def annotate(self, adata: "AnnData", key: str = "basclu", labels: Any = None) -> None:
+        """Write the results into ``adata``, matching cells by name.
+
+        ``obs`` gets ``key``, ``{key}_confidence`` and ``{key}_component``; ``obsm`` gets
+        ``X_{key}`` and ``{key}_states``; ``uns[key]`` holds the settings, genes and tree.
+        ``uns["{key}_markers"]`` serves scanpy's ``rank_genes_groups`` plots: its ``pvals`` are
+        posterior error probabilities, and its ``pvals_adj`` Bayesian false discovery rates.
+        """
+        names, codes = self._codes(labels)
+        confidence = self.confidence_ if labels is None else self.confidence(labels)
+        settings = {name: value for name, value in self._settings().items() if value is not None}
+        annotation.annotate(adata, self._fitted, key, names[codes], confidence, settings)
+
+    @property
+    def posterior_(self) -> "DataTree":
+        """The draws of the last stage, chains × draws, as ArviZ reads them."""
+        import xarray as xr
+
+        result = self._fitted
+        variables = {n: (("chain", "draw", *d), v) for n, (d, v) in result.variables.items()}
+        draws = xr.Dataset(variables)
+        names = {"gene": result.states.columns, "cell": result.states.index}
+        coords = {d: np.asarray(names.get(str(d), range(n))) for d, n in draws.sizes.items()}
+        return xr.DataTree.from_dict({"posterior": draws.assign_coords(coords)})
 
     def save(self, path: str | Path) -> None:
-        """Save."""
-        save_archive(
-            path,
-            "BasClu",
-            vars(self)
-            | {"convergence_": asdict(self.convergence_), "priors": None, "checkpoint": None},
-        )
+        """Write the fitted model to a versioned file with no pickle in it."""
+        contents = {"settings": self._settings(), "result": self._fitted.contents()}
+        save_archive(path, _ARCHIVE_KIND, contents)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Load."""
-        model = cls()
-        vars(model).update(load_archive(path, "BasClu"))
-        model.convergence_ = Convergence(**vars(model)["convergence_"])
-        return model
+        """Read a model that `save` wrote."""
+        contents = load_archive(path, _ARCHIVE_KIND)
+        priors = contents["settings"]["priors"]
+        model = cls(**contents["settings"] | {"priors": priors and Priors(**priors)})
+        return model._adopt(Result.from_contents(contents["result"]), warn=False)
+
+    @property
+    def _fitted(self) -> Result:
+        check_is_fitted(self)
+        return self._result
+
+    def _checked_priors(self, paper: bool) -> Priors:
+        if self.preset not in ("counts", "paper"):
+            raise InputError(f"the preset must be 'counts' or 'paper', not {self.preset!r}")
+        for name, least in _LEAST.items():
+            value = getattr(self, name)
+            optional = value is None and name != "n_chains"
+            if not (optional or (isinstance(value, Integral) and value >= least)):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        if self.random_library_sizes and not paper:
+            raise InputError("random library sizes belong to the paper preset")
+        return inputs.read_priors(self.priors, paper)
+
+    def _sample(self, problem: presets.Problem, cells: pd.Index, genes: pd.Index) -> Result:
+        execution = Execution(self.n_jobs, self.scheduler, self.checkpoint, self.progress)
+        sweeps = self.max_sweeps or problem.budget
+        posterior = sample_posterior(
+            problem.model, self.random_state, self.n_chains, sweeps, execution
+        )
+        return summarise(problem, posterior, cells, genes)
+
+    def _adopt(self, result: Result, warn: bool) -> Self:
+        self._result = result
+        self.labels_, self.n_clusters_ = result.labels, int(result.labels.max()) + 1
+        self.components_, self.tree_ = result.components, result.tree
+        self.states_, self.embedding_ = result.states, result.embedding
+        self.convergence_, self.confidence_ = result.convergence, self.confidence(None)
+        _, counts = result.variables.get("n_clusters") or result.variables["n_components"]
+        shares = pd.Series(counts.ravel(), name="n_clusters").value_counts(normalize=True)
+        self.cluster_count_posterior_ = shares.sort_index().rename("probability")
+        if warn and not result.convergence.converged:
+            warnings.warn(result.convergence.summary, ConvergenceWarning, stacklevel=3)
+        return self
+
+    def _codes(self, labels: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct labels, and each cell's position among them."""
+        labels = self._fitted.labels if labels is None else labels
+        return inputs.group_codes(
+            inputs.per_cell(labels, None, self.states_.index, "labels"), "labels"
+        )
+
+    def _settings(self) -> dict[str, Any]:
+        settings = {k: v for k, v in self.get_params().items() if k not in _LOCAL_PARAMETERS}
+        return settings | {
+            "genes": None if self.genes is None else self.states_.columns.tolist(),
+            "priors": asdict(self.priors) if isinstance(self.priors, Priors) else self.priors,
+            "random_state": self.random_state if isinstance(self.random_state, Integral) else None,
+        }

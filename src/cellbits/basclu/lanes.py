@@ -154,6 +154,17 @@ def binary_exponent(_: Any, x: Any) -> Any:
 
 
 @intrinsic
+def mantissa(_: Any, x: Any) -> Any:
+    """x / 2^⌊log₂ x⌋ of positive values, which lies between 1 and 2."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        fraction = builder.and_(builder.bitcast(x, _INTEGERS), _INTEGERS((1 << 23) - 1))
+        return builder.bitcast(builder.or_(fraction, _INTEGERS(127 << 23)), _FLOATS)
+
+    return _LANES(x), _lowering(emit)
+
+
+@intrinsic
 def power_of_two(_: Any, n: Any) -> Any:
     """2ⁿ of whole numbers from −126 to 127, written as bits."""
 

@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from cellbits.basclu.draws import Draws
 from cellbits.basclu.partitions import contingency
+
+#: By default, a marker's on-probability is at least this much higher inside its cluster.
+MIN_GAP = 0.2
 
 
 def marker_table(
-    draws: np.ndarray, rho: list[np.ndarray], labels: np.ndarray, genes: pd.Index, min_gap: float
+    draws: Draws, labels: np.ndarray, genes: pd.Index, min_gap: float = MIN_GAP
 ) -> pd.DataFrame:
     """Every cluster and gene, with P(on inside − on outside > ``min_gap``).
 
@@ -17,8 +21,8 @@ def marker_table(
     """
     sizes = np.bincount(labels)[:, None]
     exceeds, inside, outside = np.zeros((3, len(sizes), len(genes)))
-    for draw, levels in zip(draws, rho, strict=True):
-        on = contingency(labels, draw) @ ((1 + levels[:, : len(genes)]) / 2)
+    for components, rho in draws.thinned(np.inf):
+        on = contingency(labels, components) @ ((1 + rho) / 2)
         here = on / sizes
         elsewhere = (on.sum(axis=0) - on) / (len(labels) - sizes) if len(sizes) > 1 else here
         exceeds += here - elsewhere > min_gap
@@ -30,15 +34,21 @@ def marker_table(
             "cluster": np.repeat(np.arange(len(sizes)), len(genes)),
             "gene": np.tile(genes, len(sizes)),
         }
-        | {name: sums.ravel() / len(draws) for name, sums in columns.items()}
+        | {name: sums.ravel() / len(draws.components) for name, sums in columns.items()}
     )
 
 
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """The most probable rows first, with ``fdr``: the expected share of errors down to each."""
+    table = table.iloc[
+        np.lexsort((table["on_outside"] - table["on_inside"], -table["probability"]))
+    ]
+    return table.assign(fdr=(1 - table["probability"]).expanding().mean())
+
+
 def discoveries(table: pd.DataFrame, fdr: float) -> pd.DataFrame:
-    """The longest list of the most probable rows whose expected share of errors is ``fdr``."""
-    gap = table["on_inside"] - table["on_outside"]
-    ranked = table.iloc[np.lexsort((-gap, -table["probability"]))]
-    ranked = ranked.assign(fdr=(1 - ranked["probability"]).expanding().mean())
+    """The longest list whose expected share of errors is at most ``fdr``, cluster by cluster."""
+    table = ranked(table)
     # The rate alone would let many certain markers carry improbable ones into the list.
-    kept = ranked[(ranked["fdr"] <= fdr) & (ranked["probability"] >= min(0.5, 1 - fdr))]
+    kept = table[(table["fdr"] <= fdr) & (table["probability"] >= min(0.5, 1 - fdr))]
     return kept.sort_values("cluster", kind="stable", ignore_index=True)

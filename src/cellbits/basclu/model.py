@@ -16,7 +16,7 @@ Move = Callable[[Any, State, np.random.Generator], None]
 
 
 class Model(ABC):
-    """Data, priors and the moves of one sweep. Cells must be in random order."""
+    """Data, priors and the moves of one sweep."""
 
     n_cells: int
     n_genes: int
@@ -25,6 +25,8 @@ class Model(ABC):
     weights: np.ndarray
     moves: Sequence[Move]
     split_merge_proposals: int = 1
+    #: Quantities that may fail the convergence checks without failing the fit.
+    optional: tuple[str, ...] = ()
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
@@ -42,9 +44,13 @@ class Model(ABC):
     def named(self, draws: dict[str, np.ndarray]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
         """Draws of the parameters under their public names, each with its extra dimensions."""
 
+    def describe(self, state: State) -> dict[str, np.ndarray]:
+        """The ``types`` of the components, and whatever else a kept partition should carry."""
+        return {"types": np.arange(state.clusters.count[0])}
+
     def restore(self, position: dict[str, Any]) -> State:
         """The state at a position."""
-        clusters = new_clusters(position["labels"], self.weights)
+        clusters = new_clusters(position["labels"], self.weights.copy())
         clusters.shifts[: clusters.count[0]] = position["shifts"]
         parameters = {name: np.copy(value)[()] for name, value in position["parameters"].items()}
         proposals = {name: Proposal(**parts) for name, parts in position["proposals"].items()}

@@ -128,6 +128,7 @@ class PaperModel(Model):
             "sigma0_sq": (("gene",), np.exp(log_variance_0)),
             "sigma1_sq": (("gene",), np.exp(log_variance_1)),
         }
+        del named["n_clusters"]  # every component is a cluster
         named["log_likelihood"] = (), draws["log_likelihood"] + named.pop("log_detection")[1]
         if self.random_library_sizes:
             named["s"] = ("cell",), draws["s"][..., 0, :]

@@ -4,15 +4,17 @@ import numpy as np
 from scipy import sparse
 
 from cellbits.basclu.clusters import MAX_CLUSTERS
+from cellbits.errors import InputError
 from cellbits.jit import kernel
 
+MOST_CELLS_FOR_SIMILARITY = 20_000
 _MOST_COMPARISONS = 1e8  # draws² × cells: comparing every pair of draws then takes 0.1 s
 _FEWEST_COMPARED = 16
 
 
 def evenly_spaced(n: int, most: float) -> np.ndarray:
     """Up to ``most`` positions out of ``n``."""
-    count = min(n, int(most))
+    count = int(min(n, most))
     return ((np.arange(count) + 0.5) * n / count).astype(int)
 
 
@@ -62,6 +64,8 @@ def _shared_pairs(draws: np.ndarray) -> np.ndarray:
 
 def similarity_matrix(draws: np.ndarray) -> np.ndarray:
     """The share of draws in which each two cells lie together."""
+    if draws.shape[1] > MOST_CELLS_FOR_SIMILARITY:
+        raise InputError(f"a similarity matrix is limited to {MOST_CELLS_FOR_SIMILARITY:,} cells")
     together = np.zeros((draws.shape[1],) * 2, np.float32)
     for draw in draws:
         together += draw[:, None] == draw
@@ -86,11 +90,22 @@ def membership(draws: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
     A cluster of a draw stands for the reported cluster that most of its cells belong to.
     """
-    votes = np.zeros((len(labels), labels.max() + 1), np.float32)
+    votes = np.zeros((len(labels), labels.max() + 1))
     cells = np.arange(len(labels))
     for draw in draws:
         votes[cells, contingency(draw, labels).argmax(axis=1)[draw]] += 1
     return votes / len(draws)
+
+
+def consensus(draws: np.ndarray) -> np.ndarray:
+    """The most representative draw, with each cell then moved to its most probable cluster."""
+    labels = most_representative(draws).astype(np.int64)
+    for _ in range(2):
+        moved = membership(draws, labels).argmax(axis=1)
+        moved = np.where(np.isin(labels, moved), moved, labels)  # no cluster may vanish
+        if len(np.unique(moved)) > labels.max():
+            labels = moved
+    return labels
 
 
 def by_falling_size(labels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ _LARGEST_LOG = 30.0
 
 def check_counts(matrix: Matrix, *, allow_empty_cells: bool = False) -> None:
     """Raise `InputError` unless the values are raw counts. Estimated, fractional counts pass."""
-    smallest, largest, fractions, missing = _survey(stored(matrix.values).ravel(order="K"))
+    smallest, largest, fractions, missing = survey(stored(matrix.values).ravel(order="K"))
     if missing:
         raise InputError(f"{missing:,} values are missing or infinite; a count of nothing is 0")
     if smallest < 0:
@@ -41,18 +41,38 @@ def library_sizes(values: Values) -> np.ndarray:
     return _row_sums(values.data, values.indptr)
 
 
-def log_moments(values: Values, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each gene's mean and variance of ``log1p(count * scale[cell])``, and its detecting cells."""
+def gene_totals(values: sparse.csr_matrix) -> np.ndarray:
+    """Each gene's total count."""
+    return _column_sums(values.data, values.indices, values.shape[1])
+
+
+def detected_genes(values: sparse.csr_matrix) -> np.ndarray:
+    """How many genes each cell detects. Stored zeros do not count."""
+    return _row_sums(values.data > 0, values.indptr)
+
+
+def log_moments(
+    values: Values, scale: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each gene's mean and variance of ``log1p(count * scale[cell])``, and its detecting cells.
+
+    With ``groups`` numbered from 0, the variance is that within groups.
+    """
     values = sparse.csr_matrix(values)
     n_cells, n_genes = values.shape
-    total, squares, detected = _log_sums(values.data, values.indices, values.indptr, scale, n_genes)
-    mean = total / n_cells
-    variance = np.maximum(squares - total * mean, 0) / max(n_cells - 1, 1)
-    return mean, variance, detected.astype(np.int64)
+    groups = np.zeros(n_cells, np.int64) if groups is None else groups
+    cells = np.bincount(groups)
+    sums = np.zeros((len(cells), n_genes, 3))
+    _add_logs(values.data, values.indices, values.indptr, scale, groups, sums)
+    total, squares, detected = sums.sum(axis=0).T
+    scatter = squares - (sums[..., 0] ** 2 / cells[:, None]).sum(axis=0)
+    variance = np.maximum(scatter, 0) / max(n_cells - len(cells), 1)
+    return total / n_cells, variance, detected.astype(np.int64)
 
 
 @kernel
-def _survey(entries: np.ndarray) -> tuple[float, float, int, int]:
+def survey(entries: np.ndarray) -> tuple[float, float, int, int]:
+    """The least and greatest value (or 0), and how many are fractions and how many not finite."""
     smallest = largest = 0.0
     fractions = missing = 0
     for entry in entries:
@@ -76,19 +96,31 @@ def _row_sums(data: np.ndarray, indptr: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _log_sums(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, scale: np.ndarray, n_genes: int
-) -> np.ndarray:
-    sums = np.zeros((n_genes, 3))
+def _column_sums(data: np.ndarray, indices: np.ndarray, n_genes: int) -> np.ndarray:
+    totals = np.zeros(n_genes)
+    for entry in range(len(data)):
+        totals[indices[entry]] += data[entry]
+    return totals
+
+
+@kernel
+def _add_logs(
+    data: np.ndarray,
+    indices: np.ndarray,
+    indptr: np.ndarray,
+    scale: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+) -> None:
     small = np.empty(16)  # most counts are small, so a cell's first logarithms are tabled
     for cell in range(len(indptr) - 1):
+        own = sums[groups[cell]]
         for count in range(len(small)):
             small[count] = np.log1p(count * scale[cell])
         for entry in range(indptr[cell], indptr[cell + 1]):
             value, gene = data[entry], indices[entry]
             tabled = value < len(small) and value == int(value)
             logged = small[int(value)] if tabled else np.log1p(value * scale[cell])
-            sums[gene, 0] += logged
-            sums[gene, 1] += logged * logged
-            sums[gene, 2] += value > 0
-    return sums.T
+            own[gene, 0] += logged
+            own[gene, 1] += logged * logged
+            own[gene, 2] += value > 0

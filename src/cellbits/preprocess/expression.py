@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cellbits.errors import InputError
-from cellbits.preprocess.counts import _survey, library_sizes
+from cellbits.preprocess.counts import survey, library_sizes
 from cellbits.preprocess.matrix import Values, is_anndata, stored
 
 # Far above log2(CPM + 1), which ends at 20, and far below the top of anything left unlogged.
@@ -48,13 +48,13 @@ class Normalisation(NamedTuple):
 
 def looks_unlogged(values: Values) -> bool:
     """Whether these are counts, raw or scaled, and not their logarithms."""
-    _, largest, fractions, _ = _survey(stored(values).ravel(order="K"))
+    _, largest, fractions, _ = survey(stored(values).ravel(order="K"))
     return _unlogged(values, largest, fractions)
 
 
 def check_log_expression(values: Values) -> None:
     """Raise `InputError` unless the values can be log(1 + normalised counts)."""
-    smallest, largest, fractions, missing = _survey(stored(values).ravel(order="K"))
+    smallest, largest, fractions, missing = survey(stored(values).ravel(order="K"))
     if missing:
         raise InputError(f"{missing:,} values are NaN or infinite; a gene that was not seen is 0")
     if smallest < 0:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from cellbits.errors import InputError
 
-Values = np.ndarray | sparse.csr_matrix
+Values: TypeAlias = np.ndarray | sparse.csr_matrix
 
 
 class Matrix(NamedTuple):
