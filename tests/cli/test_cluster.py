@@ -129,6 +129,14 @@ def test_options_reach_the_model(run, counts, tmp_path):
         np.testing.assert_array_equal(BasClu.load("out/model.zip").states_, expected.states_)
 
 
+def test_a_batch_column_reaches_the_model(run, counts):
+    plates = np.tile(["p1", "p2"], 30)
+    model = BasClu(max_sweeps=40, n_jobs=1, random_state=0).fit(counts, batch=plates)
+    counts.assign(plate=plates).to_csv("plates.csv")
+    assert main(["cluster", "plates.csv", "-o", "out", "--batch", "plate", *QUICK]) == 0
+    np.testing.assert_array_equal(BasClu.load("out/model.zip").states_, model.states_)
+
+
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [

@@ -23,8 +23,8 @@ class Preset(StrEnum):
     paper = "paper"
 
 
-def _count(metavar: str, text: str) -> Any:
-    return Option(min=1, metavar=metavar, help=text)
+def _count(metavar: str, text: str, least: int = 1, most: int | None = None) -> Any:
+    return Option(min=least, max=most, metavar=metavar, help=text)
 
 
 def _per_cell(text: str) -> Any:
@@ -36,7 +36,9 @@ def cluster(
         Path, Argument(metavar="COUNTS", help="Raw counts: .h5ad, CSV, TSV, a 10x folder or .h5.")
     ],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="Folder for results.")],
-    clusters: Annotated[int | None, _count("K", "Number of clusters.  [default: inferred]")] = None,
+    clusters: Annotated[
+        int | None, _count("K", "Number of clusters; inferred if not given.", most=1000)
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="S", help="Seed of the random numbers.")] = 0,
     preset: Annotated[Preset, Option(help="The count model, or the paper's.")] = Preset.counts,
     genes_in_rows: Annotated[
@@ -53,7 +55,7 @@ def cluster(
     n_genes: Annotated[int | None, _count("N", "Number of variable genes to select.")] = None,
     library_sizes: Annotated[str | None, _per_cell("Totals, for data cut to some genes")] = None,
     random_library_sizes: Annotated[
-        bool, Option("--random-library-sizes", help="Treat library sizes as uncertain.")
+        bool, Option("--random-library-sizes", help="Infer library sizes too (paper preset).")
     ] = False,
     batch: Annotated[str | None, _per_cell("Each cell's batch")] = None,
     prior: Annotated[
@@ -61,8 +63,10 @@ def cluster(
         Option(metavar="NAME=VALUE", help="A constant of cellbits.Priors; may be repeated."),
     ] = None,
     chains: Annotated[int, _count("N", "Number of chains.")] = 4,
-    max_sweeps: Annotated[int | None, _count("N", "Sweeps after which a chain gives up.")] = None,
-    threads: Annotated[int | None, _count("N", "Threads to use.  [default: all cores]")] = None,
+    max_sweeps: Annotated[
+        int | None, _count("N", "Sweeps after which a chain gives up.", least=16)
+    ] = None,
+    threads: Annotated[int | None, _count("N", "Threads to use; all cores if not given.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the chains on this Dask scheduler.")
     ] = None,
