@@ -23,6 +23,12 @@ def test_it_is_a_scikit_learn_estimator(model, expression):
         clone(model).binarize(expression)
 
 
+def test_pandas_output_keeps_reordered_genes_under_their_own_names(model, expression):
+    pipeline = make_pipeline(clone(model)).set_output(transform="pandas").fit(expression)
+    turned = expression.iloc[:, ::-1]
+    assert pipeline.transform(turned).equals(model.binarize(turned))
+
+
 def test_a_second_fit_forgets_the_first(model, expression):
     assert (
         scBoolSeq().fit(expression.iloc[:50] / 2).fit(expression).criteria_.equals(model.criteria_)

@@ -134,6 +134,7 @@ def test_integer_counts_have_the_reference_s_depths(base, notes):
     model = scBoolSeq().fit(prepared if notes else prepared.to_df())
     drawn = model.sample(2000, random_state=0, integer_counts=True)
     assert (drawn.dtypes == np.int64).all()
-    assert (drawn > 0).equals(model.sample(2000, random_state=0) > 0)
+    assert not (drawn * (model.sample(2000, random_state=0) == 0)).any(axis=None)
+    assert drawn.sum(axis=1).corr((drawn > 0).sum(axis=1), method="spearman") > 0.5
     quantiles = [np.quantile(x.sum(axis=1), [0.1, 0.5, 0.9]) for x in (drawn, counts)]
-    np.testing.assert_allclose(*quantiles, rtol=0.15)
+    np.testing.assert_allclose(*quantiles, rtol=0.1)

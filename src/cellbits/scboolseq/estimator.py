@@ -25,7 +25,8 @@ from cellbits.scboolseq.thresholds import apply_thresholds, gene_thresholds
 MAX_SYNTHETIC_VALUES = 500_000_000
 
 
-class scBoolSeq(TransformerMixin, BaseEstimator):
+# scikit-learn's wrapping of outputs would give reordered genes the reference's names.
+class scBoolSeq(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Learn each gene's distribution from a reference, then binarise cells or synthesise them.
 
     Data are log-normalised expression with cells in rows: an AnnData, DataFrame, array or sparse
@@ -207,7 +208,8 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
             A result of `match_genes`, or a mapping from some nodes to reference genes. Give a
             wild type and its mutant the same one.
         integer_counts
-            Return raw counts at the sequencing depths of the reference's cells.
+            Return raw counts at the sequencing depths of the reference's cells. Shallow cells
+            then miss some faint genes, which adds a few zeros to those of dropout.
         """
         check_is_fitted(self)
         states = as_states(X)
@@ -263,6 +265,10 @@ class scBoolSeq(TransformerMixin, BaseEstimator):
         """The reference's genes."""
         check_is_fitted(self)
         return self.criteria_.index.to_numpy(dtype=object)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accepted for pipelines. The output has names whenever the input does."""
+        return self
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted reference to a file that holds no pickle."""

@@ -93,11 +93,11 @@ def _smallest_in_sparse_rows(data: np.ndarray, indptr: np.ndarray) -> np.ndarray
 def _to_counts(
     expression: np.ndarray, log_base: float, units: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """Round at random, which keeps the mean; what was detected keeps at least one count."""
+    """Round at random, which keeps the mean and lets a shallow cell miss faint genes."""
     counts = np.zeros(expression.shape, np.int64)
     for gene in range(len(counts)):
         for cell in range(len(units)):
             if expression[gene, cell] > 0:
                 expected = (np.exp(log_base * expression[gene, cell]) - 1) / units[cell]
-                counts[gene, cell] = max(1, int(expected + rng.random()))
+                counts[gene, cell] = int(expected + rng.random())
     return counts
