@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from cellbits.errors import InputError
-from cellbits.preprocess.counts import survey, library_sizes
+from cellbits.preprocess.counts import library_sizes, survey
 from cellbits.preprocess.matrix import Values, is_anndata, stored
 
 # Far above log2(CPM + 1), which ends at 20, and far below the top of anything left unlogged.
