@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from cellbits.cli import reference_options as shared
+from cellbits.cli.options import comma_separated
 from cellbits.errors import InputError
 
 
@@ -25,8 +26,8 @@ def binarize(
     reference_layer: shared.Layer = None,
     n_genes: shared.NGenes = 2000,
     markers: Annotated[
-        str, Option(metavar="A,B,C", help="Genes to keep besides the variable ones.")
-    ] = "",
+        list[str] | None, Option(metavar="A,B,C", help="Genes to keep besides the variable ones.")
+    ] = None,
     target_sum: shared.TargetSum = None,
     log_base: shared.LogBase = None,
     confidence: Annotated[
@@ -78,7 +79,7 @@ def binarize(
     model = scBoolSeq(**rules, n_jobs=jobs)
     model.check_parameters()
     stated = shared.stated_normalisation(target_sum, log_base)
-    named = [name.strip() for name in markers.split(",") if name.strip()]
+    named = comma_separated(markers)
     saved = reference is not None and reference.suffix.lower() == references.SAVED_SUFFIX
     if saved and rules:
         raise InputError(f"{reference} has its thresholds already; to change them, fit it again")
