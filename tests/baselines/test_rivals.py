@@ -5,6 +5,7 @@ from scipy import sparse
 
 from cellbits.baselines import RIVALS, Cells, LeidenGraph, leiden
 from cellbits.baselines.zifa import zifa
+from cellbits.errors import InputError
 from cellbits.studies.metrics import ari
 
 
@@ -55,6 +56,11 @@ def test_snn_cliq_never_mixes_distinct_types(four_types):
 def test_selected_genes_are_scaled_by_the_whole_library():
     cells = Cells.from_counts(np.array([[3, 0, 999_997], [0, 0, 10]]), np.array([0, 1]))
     np.testing.assert_allclose(cells.log_expression, [[2], [0]])
+
+
+def test_a_cell_with_no_counts_is_refused_by_name():
+    with pytest.raises(InputError, match="no counts: empty"):
+        Cells.from_counts(pd.DataFrame([[1, 2], [0, 0]], ["full", "empty"]))
 
 
 def test_leiden_takes_sparse_counts_and_aims_at_a_given_number(four_types):

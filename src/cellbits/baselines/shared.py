@@ -1,10 +1,13 @@
 """What the rival methods have in common: their input, and the steps that several end with."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, ward
 from sklearn.cluster import KMeans
+
+from cellbits.preprocess.counts import check_counts, library_sizes
+from cellbits.preprocess.matrix import as_matrix, dense
 
 Partitions = dict[str, np.ndarray]
 """A label for each cell, under the name of each setting that one run of a method yields."""
@@ -19,10 +22,12 @@ class Cells(NamedTuple):
     library_sizes: np.ndarray
 
     @classmethod
-    def from_counts(cls, counts: np.ndarray, genes: np.ndarray | slice = slice(None)) -> "Cells":
-        """Keep those of the given columns that some cell expresses."""
-        chosen = counts[:, genes].astype(np.float64)
-        return cls(chosen[:, chosen.any(axis=0)], counts.sum(axis=1, dtype=np.float64))
+    def from_counts(cls, counts: Any, genes: np.ndarray | slice = slice(None)) -> "Cells":
+        """From raw counts in any container, keep those given columns that some cell expresses."""
+        matrix = as_matrix(counts)
+        check_counts(matrix)
+        chosen = dense(matrix.values[:, genes]).astype(np.float64)
+        return cls(chosen[:, chosen.any(axis=0)], library_sizes(matrix.values))
 
     @property
     def log_expression(self) -> np.ndarray:

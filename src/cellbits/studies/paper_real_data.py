@@ -12,6 +12,7 @@ from cellbits import datasets
 from cellbits.basclu import BasClu
 from cellbits.baselines import RIVALS, Cells, Partitions
 from cellbits.errors import ConvergenceWarning
+from cellbits.preprocess.counts import library_sizes
 from cellbits.preprocess.selection import most_variable_genes, overdispersed_genes
 from cellbits.studies.metrics import agreement
 from cellbits.studies.published import published
@@ -70,13 +71,14 @@ def describe(names: Iterable[str]) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("dataset")
 
 
-def fit(dataset: str, model: str, genes: str, seed: int, also: Iterable[str] = ()) -> BasClu:
-    """Fit one of ``MODELS``. Given "all" genes it picks its own; ``also`` joins a rule's genes."""
+def fit(dataset: str, model: str, genes: str | list[str], seed: int, **options: Any) -> BasClu:
+    """Fit one of ``MODELS`` to a rule's genes or to named ones. Of "all", it picks its own."""
     adata = cells_of(dataset)
-    names = None
-    if genes != "all":
-        names = list(dict.fromkeys([*adata.var_names[choose_genes(dataset, genes)], *also]))
-    estimator = BasClu(genes=names, n_jobs=1, progress=False, random_state=seed, **MODELS[model])
+    if isinstance(genes, list):
+        options["genes"] = genes
+    elif genes != "all":
+        options["genes"] = list(adata.var_names[choose_genes(dataset, genes)])
+    estimator = BasClu(n_jobs=1, progress=False, random_state=seed, **MODELS[model], **options)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is tabulated
         return estimator.fit(adata)
 
@@ -89,7 +91,7 @@ def score_basclu(model: str, genes: str, dataset: str, seed: int) -> pd.DataFram
     )
     if model == "random_sizes":
         learnt = fitted.posterior_["posterior"]["s"].mean(["chain", "draw"])
-        rows["size_correlation"] = np.corrcoef(learnt, np.log(adata.X.sum(axis=1).A1))[0, 1]
+        rows["size_correlation"] = np.corrcoef(learnt, np.log(library_sizes(adata.X)))[0, 1]
     return rows.assign(
         n_genes=fitted.states_.shape[1],
         mean_rhat=fitted.convergence_.mean_rhat,
@@ -100,8 +102,23 @@ def score_basclu(model: str, genes: str, dataset: str, seed: int) -> pd.DataFram
 def score_rival(run: str, genes: str, dataset: str, seed: int) -> pd.DataFrame:
     """A row for each setting that one run of a rival yields."""
     adata = cells_of(dataset)
-    cells = Cells.from_counts(adata.X.toarray(), choose_genes(dataset, genes))
+    cells = Cells.from_counts(adata, choose_genes(dataset, genes))
     return _rows(RIVALS[run](cells, adata.obs["label"].nunique(), seed), adata.obs)
+
+
+def measure_markers(model: str, dataset: str, seed: int) -> pd.DataFrame:
+    """Our mean states beside those the paper quotes. Markers join a selection that lacks them."""
+    adata, quoted = cells_of(dataset), quoted_markers(dataset)
+    if model == "default":
+        chosen = fit(dataset, model, "all", seed).states_.columns
+    else:
+        chosen = adata.var_names[choose_genes(dataset, "selected")]
+    markers = adata.var_names.intersection(quoted["gene"])
+    states = fit(dataset, model, list(chosen.union(markers, sort=False)), seed).states_
+    return quoted.rename(columns={"mean_state": "paper"}).assign(
+        measured=marker_states(states, adata.obs["label"], quoted),
+        selected=quoted["gene"].isin(chosen),
+    )
 
 
 def quoted_markers(dataset: str) -> pd.DataFrame:
@@ -165,4 +182,11 @@ REAL_BASCLU = Study(
         "seed": [0],
     },
     tolerances={"nmi": 0.08, "n_genes": 2},
+)
+REAL_MARKERS = Study(
+    "real_markers",
+    measure_markers,
+    grid={"model": ["paper", "default"], "dataset": _RUNS["dataset"], "seed": [0]},
+    check={"model": ["paper"], "dataset": ["usoskin"]},
+    tolerances={"measured": 0.1},
 )
