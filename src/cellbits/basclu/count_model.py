@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cellbits.basclu.cell_types import group_components
+from cellbits.basclu.cell_types import Rule, group_components
 from cellbits.basclu.clusters import new_clusters, tabulate
 from cellbits.basclu.lanes import pad
 from cellbits.basclu.model import Model, position
@@ -27,6 +27,7 @@ class CountModel(Model):
 
     moves = (*PARTITION_MOVES, update_relevance)
     split_merge_proposals = 8
+    rule = Rule()
     # Chains settle on different fine components of real cell types and seldom trade them.
     optional = ("concentration", "n_components", "log_likelihood", "relevance")
 
@@ -78,7 +79,7 @@ class CountModel(Model):
         ].T
 
     def describe(self, state: State) -> dict[str, np.ndarray]:
-        types, tree = group_components(self.profiles, state.clusters.labels)
+        types, tree = group_components(self.profiles, state.clusters.labels, self.rule)
         return {"types": types, "tree": tree}
 
     def named(self, draws: dict[str, np.ndarray]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:

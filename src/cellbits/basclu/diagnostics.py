@@ -19,8 +19,9 @@ _MOST_CHECKED = 50  # genes or cells of one quantity: checking them all takes lo
 class Convergence:
     """The state of the chains when the fit ended."""
 
-    #: A row for each quantity: ``count`` of values checked, their mean ``rhat`` and ``max_rhat``, their
-    #: median bulk ``ess``, and whether the verdict rests on it (``required``).
+    #: A row for each quantity: the ``count`` of its values that were checked, their mean ``rhat``
+    #: and ``max_rhat``, their median bulk ``ess``, and whether the verdict rests on it
+    #: (``required``).
     table: pd.DataFrame
     #: The mean adjusted Rand index of partitions from different chains.
     agreement: float

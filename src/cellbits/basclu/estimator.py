@@ -37,8 +37,9 @@ class BasClu(ClusterMixin, BaseEstimator):
     Args:
         preset: ``"counts"``, a negative binomial model whose components are grouped into cell
             types, or ``"paper"``, the model of Liu, Warren and Zhao (2019).
-        n_genes: How many genes to select; 500 by default. The count model ranks them by excess
-            variance, and the paper's by the variance of log-normalised expression.
+        n_genes: How many genes to select. The count model ranks them by excess variance, and by
+            default takes 1,000, falling to 500 from 4,000 cells on. The paper's takes the 500
+            whose log-normalised expression varies most.
         genes: Names of the genes to use instead, or positions if the data has no names.
         layer: The layer of an AnnData that holds the counts, or ``"raw"``.
         priors: The constants of the priors.

@@ -15,8 +15,6 @@ from cellbits.errors import InputError
 from cellbits.preprocess.counts import detected_genes
 from cellbits.preprocess.selection import excess_variance_genes, most_variable_genes, target_size
 
-DEFAULT_GENES = 500
-
 
 class Problem(NamedTuple):
     """A model whose row ``i`` is the user's cell ``order[i]``."""
@@ -31,14 +29,16 @@ class Problem(NamedTuple):
 
 def select_genes(cells: Cells, preset: str, n_genes: int | None, genes: Any) -> np.ndarray:
     """The positions of the listed genes, or of those that the preset's rule picks."""
-    matrix, n_genes = cells.matrix, n_genes or DEFAULT_GENES
+    matrix, n_cells = cells.matrix, len(cells.sizes)
     if genes is not None:
         columns = named_genes(matrix, genes)
-        check_shape(len(matrix.cells), len(columns))
+        check_shape(n_cells, len(columns))
         if not matrix.values[:, columns].count_nonzero():
             raise InputError("none of the listed genes is detected in any cell")
         return columns
-    check_shape(len(matrix.cells), min(n_genes, len(matrix.genes)))
+    # With few cells, more genes both help and cost little.
+    n_genes = n_genes or (500 if preset == "paper" else int(np.clip(2e6 / n_cells, 500, 1000)))
+    check_shape(n_cells, min(n_genes, len(matrix.genes)))
     if preset == "paper":
         return most_variable_genes(matrix, n_genes, cells.sizes)
     return excess_variance_genes(matrix, n_genes, cells.sizes, cells.batches)

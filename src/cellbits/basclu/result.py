@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.cluster import hierarchy
 from scipy.cluster.vq import vq
 
+from cellbits.basclu.cell_types import component_tree
 from cellbits.basclu.count_model import CountModel
 from cellbits.basclu.diagnostics import Convergence
 from cellbits.basclu.draws import Draws
@@ -56,7 +57,7 @@ class Result:
         return cls(**contents | {name: part(**contents[name]) for name, part in parts.items()})
 
     def cut(self, n_clusters: int) -> np.ndarray:
-        """The draws' trees cut alike or, where they are missing or too small, Ward on the states."""
+        """The draws' trees cut alike or, if they are missing or too small, Ward on the states."""
         if self.draws.merges is not None and n_clusters == self.labels.max() + 1:
             return self.labels.copy()
         labels = self.draws.reordered(self.order).cut(n_clusters)
@@ -84,7 +85,7 @@ def summarise(problem: Problem, posterior: Posterior, cells: pd.Index, genes: pd
     return Result(
         labels[back],
         components[back],
-        ward(group_means(profiles, components), np.bincount(components), types),
+        component_tree(group_means(profiles, components), np.bincount(components), types),
         pd.DataFrame(posterior.states[back], cells, genes, copy=False),
         embedding[back],
         draws.reordered(back),
