@@ -79,7 +79,7 @@ def plot_evidence(seen: pd.DataFrame, dropped: pd.DataFrame) -> Figure:
 def plot_dropout_rates(cells: pd.DataFrame, genes: pd.DataFrame) -> Figure:
     """The paper's Figure 1: each frame's second column against its first."""
     fig, axes = figure(1, 2, height=3.0)
-    styles = {"a. Cells": {"s": 18}, "b. Genes": {"s": 2, "alpha": 0.15}}
+    styles: dict[str, Any] = {"a. Cells": {"s": 18}, "b. Genes": {"s": 2, "alpha": 0.15}}
     for ax, table, (title, dots) in zip(axes, (cells, genes), styles.items(), strict=True):
         ax.scatter(*table.to_numpy().T, color=BLUE, linewidths=0, **dots)
         ax.set(title=title, xlabel=table.columns[0], ylabel=table.columns[1])
