@@ -85,7 +85,9 @@ def plot_embedding(
         if np.asarray(values).dtype.kind == "f":
             shades = np.asarray(values)
             limits = (0, 1) if np.nanmin(shades) >= 0 and np.nanmax(shades) <= 1 else None
-            drawn = ax.scatter(*points[cells].T, c=shades[cells], clim=limits, **dots)
+            # Unusual values go on top, so that a few doubtful cells show among many sure ones.
+            order = cells[np.argsort(abs(shades[cells] - np.nanmedian(shades)), kind="stable")]
+            drawn = ax.scatter(*points[order].T, c=shades[order], clim=limits, **dots)
             fig.colorbar(drawn, location="bottom", shrink=0.8)
         else:
             codes, names = _codes(values)
