@@ -1,5 +1,6 @@
 """Turn executed chapters and the prose pages into HTML."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -40,7 +41,13 @@ def run_sphinx(source: Path) -> int:
     """Run Jupyter Book with warnings as errors, and return its exit status."""
     program = "from jupyter_book.cli.main import main; main()"
     command = [sys.executable, "-c", program, "build", ".", "-W", "-n", "--keep-going", "-q"]
-    process = subprocess.run(command, cwd=source, capture_output=True, errors="replace")
+    process = subprocess.run(
+        command,
+        cwd=source,
+        env=os.environ | {"NO_COLOR": "1"},
+        capture_output=True,
+        errors="replace",
+    )
     if process.returncode != 0:
         # Jupyter Book follows Sphinx's warnings with a traceback of its own, which says nothing.
         reasons = process.stderr.partition("Traceback (most recent call last)")[0]

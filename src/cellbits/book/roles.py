@@ -42,10 +42,16 @@ def _keep_colons(app: Sphinx, what: str, name: str, _: Any, __: Any, lines: list
         lines.insert(0, "\\ ")
 
 
+def _skip_routing(app: Sphinx, what: str, name: str, *_: Any) -> bool | None:
+    """scikit-learn adds ``set_fit_request`` and its like to every estimator."""
+    return (name.startswith("set_") and name.endswith("_request")) or None
+
+
 def setup(app: Sphinx) -> dict[str, Any]:
     """Register the directive and the role."""
     app.add_directive("command-help", CommandHelp)
     app.add_role("constant", Constant())
     app.setup_extension("sphinx.ext.autodoc")
     app.connect("autodoc-process-docstring", _keep_colons, priority=100)
+    app.connect("autodoc-skip-member", _skip_routing)
     return {"parallel_read_safe": True}
