@@ -10,7 +10,7 @@ and a branch of that tree is a type of its own if it differs from its sibling
 
 Where the types so found account for the differences between components, that is the answer. In
 many real tissues they do not: structure goes on at every scale and no one number is right. Then
-the splits that explain least are left to the tree.
+the weakest splits are left to the tree.
 """
 
 from typing import NamedTuple
@@ -38,8 +38,10 @@ class Rule(NamedTuple):
     distinct: float = 1.3
     #: Types account for the components if they explain this share.
     complete: float = 0.95
-    #: If they do not, a substantial split must also have this share.
+    #: If they do not, a substantial split must also have this share, ...
     resolution: float = 0.02
+    #: ... and genes are not independent within types, so the bound on noise is raised.
+    above_correlated_noise: float = 1.7
 
 
 class Splits(NamedTuple):
@@ -60,9 +62,9 @@ def group_components(
     if len(sizes) == 1:
         return np.zeros(1, int), np.empty((0, 4))
     centres, splits = measure_splits(profiles, labels)
-    types, explained = _descend(splits, rule, 0.0)
+    types, explained = _descend(splits, rule, rule.above_noise, 0.0)
     if explained < rule.complete:
-        types, _ = _descend(splits, rule, rule.resolution)
+        types, _ = _descend(splits, rule, rule.above_correlated_noise, rule.resolution)
     return types, component_tree(centres, sizes, types)
 
 
@@ -73,11 +75,13 @@ def component_tree(
     return ward(centres, sizes * sizes / (sizes + _CELLS_FOR_HALF_WEIGHT), types)
 
 
-def _descend(splits: Splits, rule: Rule, least_share: float) -> tuple[np.ndarray, float]:
+def _descend(
+    splits: Splits, rule: Rule, above_noise: float, least_share: float
+) -> tuple[np.ndarray, float]:
     """The leaves' types, and the share that they explain."""
     n = len(splits.share) + 1
     real = np.zeros(2 * n - 1, bool)
-    real[n:] = (splits.over_noise > rule.above_noise) & (splits.fewer_cells >= rule.fewest_cells)
+    real[n:] = (splits.over_noise > above_noise) & (splits.fewer_cells >= rule.fewest_cells)
     for node, (small, _) in enumerate(splits.children, n):
         real[node] |= real[small]  # a branch with real structure inside it is not noise
     types, n_types, explained = np.zeros(2 * n - 1, int), 1, 0.0

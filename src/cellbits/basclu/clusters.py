@@ -51,28 +51,48 @@ class Clusters(NamedTuple):
     sizes: np.ndarray  #: slots
     weights: np.ndarray  #: levels × genes: the prior probability of each level
     shifts: np.ndarray  #: slots × genes: where the levels lie, if they are not fixed
-    levels: np.ndarray  #: slots × levels × genes: ρ
-    table: np.ndarray  #: slots × levels × genes: the posterior probability of each level
-    debt: np.ndarray  #: the same shape: the probability is table × 2^debt
+    levels: np.ndarray  #: ρ, indexed by `at`; a single slot if all clusters share their levels
+    table: np.ndarray  #: the posterior probability of each level, indexed by `at`
+    debt: np.ndarray  #: likewise: the probability is table × 2^debt
     mean: np.ndarray  #: slots × genes: the posterior mean of ρ
     evidence: np.ndarray  #: slots: log E ∏ (1 + ρ u) over the cluster's cells and all genes
 
 
-def new_clusters(labels: np.ndarray, weights: np.ndarray) -> Clusters:
-    """Clusters for labels 0, 1, ..., whose levels and tables are still to be filled."""
-    slots = min(len(labels), MAX_CLUSTERS) + 2
+def new_clusters(
+    labels: np.ndarray, weights: np.ndarray, shared_levels: np.ndarray | None = None
+) -> Clusters:
+    """Clusters for labels 0, 1, ..., with empty tables. Fixed levels are levels × genes."""
+    slots, (n_levels, width) = min(len(labels), MAX_CLUSTERS) + 2, weights.shape
+    shape = (slots, width // WIDTH, n_levels, WIDTH)
+    if shared_levels is None:
+        levels = np.zeros(shape, np.float32)
+    else:
+        blocks = np.broadcast_to(shared_levels, weights.shape).reshape(1, n_levels, -1, WIDTH)
+        levels = np.array(blocks.swapaxes(1, 2), np.float32, order="C")
     return Clusters(
         labels.astype(np.int32),
         np.array([labels.max() + 1], np.int64),
         np.bincount(labels, minlength=slots),
         weights,
-        np.zeros((slots, weights.shape[1])),
-        np.zeros((slots, *weights.shape), np.float32),
-        np.zeros((slots, *weights.shape), np.float32),
-        np.zeros((slots, *weights.shape), np.float32),
-        np.zeros((slots, weights.shape[1]), np.float32),
+        np.zeros((slots, width)),
+        levels,
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros((slots, width), np.float32),
         np.zeros(slots),
     )
+
+
+@inlined
+def at(k: int, m: int, j: int) -> tuple[int, int, int, int]:
+    """The index of slot k, level m and the genes from j. A block's levels lie side by side."""
+    return k, j // WIDTH, m, 0
+
+
+@inlined
+def level(clusters: Clusters, k: int, m: int, j: int) -> Lanes:
+    """ρ at that place."""
+    return load(clusters.levels, at(min(k, len(clusters.levels) - 1), m, j))
 
 
 @kernel
@@ -97,29 +117,31 @@ def fill(
     clusters: Clusters, k: int, contrast: np.ndarray, cells: np.ndarray, by_gene: np.ndarray
 ) -> None:
     """Make slot ``k`` the cluster of ``cells``, and write each gene's log evidence."""
-    levels, table, debt = clusters.levels, clusters.table, clusters.debt
+    table, debt = clusters.table, clusters.debt
     n_levels, width = clusters.weights.shape
-    for m in range(n_levels):
-        for j in range(0, width, WIDTH):
-            store(table, (k, m, j), load(clusters.weights, (m, j)))
-            store(debt, (k, m, j), spread(0))
+    for j in range(0, width, WIDTH):
+        for m in range(n_levels):
+            store(table, at(k, m, j), load(clusters.weights, (m, j)))
+            store(debt, at(k, m, j), spread(0))
     n = len(cells)
     for first in range(0, n, 6):
         for j in range(0, width, WIDTH):
             a, b, c = _three_contrasts(contrast, cells, first, j)
             d, e, f = _three_contrasts(contrast, cells, first + 3, j)
             for m in range(n_levels):
-                rho = load(levels, (k, m, j))
-                weight = load(table, (k, m, j)) * (1 + rho * a) * (1 + rho * b) * (1 + rho * c)
+                rho = level(clusters, k, m, j)
+                weight = load(table, at(k, m, j)) * (1 + rho * a) * (1 + rho * b) * (1 + rho * c)
                 weight *= (1 + rho * d) * (1 + rho * e) * (1 + rho * f)
-                store(table, (k, m, j), mantissa(weight))
-                add_to(debt, (k, m, j), binary_exponent(weight))
+                store(table, at(k, m, j), mantissa(weight))
+                add_to(debt, at(k, m, j), binary_exponent(weight))
     for j in range(0, width, WIDTH):
-        top = load(debt, (k, 0, j))
+        top = load(debt, at(k, 0, j))
         for m in range(1, n_levels):
-            top = maximum(top, load(debt, (k, m, j)))
+            top = maximum(top, load(debt, at(k, m, j)))
         for m in range(n_levels):
-            _store_weight(clusters, k, m, j, load(table, (k, m, j)), load(debt, (k, m, j)) - top)
+            _store_weight(
+                clusters, k, m, j, load(table, at(k, m, j)), load(debt, at(k, m, j)) - top
+            )
         store(by_gene, j, top * LN2 + log(_normalise(clusters, k, j)))
     evidence = 0.0
     for j in range(width):
@@ -134,11 +156,11 @@ def transfer(
     """Add a cell to cluster ``k`` (sign 1) or remove it (−1), given its log predictive there."""
     for j in range(0, contrast.shape[1], WIDTH):
         u = load(contrast, (cell, j))
-        for m in range(clusters.table.shape[1]):
-            weight = load(clusters.table, (k, m, j))
-            factor = 1 + load(clusters.levels, (k, m, j)) * u
+        for m in range(len(clusters.weights)):
+            weight = load(clusters.table, at(k, m, j))
+            factor = 1 + level(clusters, k, m, j) * u
             weight = weight * factor if sign > 0 else weight / factor
-            _store_weight(clusters, k, m, j, weight, load(clusters.debt, (k, m, j)))
+            _store_weight(clusters, k, m, j, weight, load(clusters.debt, at(k, m, j)))
         _normalise(clusters, k, j)
     clusters.sizes[k] += sign
     clusters.evidence[k] += sign * log_weight
@@ -160,21 +182,21 @@ def _three_contrasts(
 def _store_weight(clusters: Clusters, k: int, m: int, j: int, weight: Lanes, debt: Lanes) -> None:
     exponent = binary_exponent(weight) + debt
     held = maximum(exponent, _LOWEST_EXPONENT)
-    store(clusters.table, (k, m, j), mantissa(weight) * power_of_two(held))
-    store(clusters.debt, (k, m, j), exponent - held)
+    store(clusters.table, at(k, m, j), mantissa(weight) * power_of_two(held))
+    store(clusters.debt, at(k, m, j), exponent - held)
 
 
 @inlined
 def _normalise(clusters: Clusters, k: int, j: int) -> Lanes:
     """Make a block of a table sum to one and store its mean. Returns what it summed to."""
     mass, moment = spread(0), spread(0)
-    for m in range(clusters.table.shape[1]):
-        weight = load(clusters.table, (k, m, j))
+    for m in range(len(clusters.weights)):
+        weight = load(clusters.table, at(k, m, j))
         mass += weight
-        moment += weight * load(clusters.levels, (k, m, j))
+        moment += weight * level(clusters, k, m, j)
     inverse = 1 / mass
-    for m in range(clusters.table.shape[1]):
-        store(clusters.table, (k, m, j), load(clusters.table, (k, m, j)) * inverse)
+    for m in range(len(clusters.weights)):
+        store(clusters.table, at(k, m, j), load(clusters.table, at(k, m, j)) * inverse)
     store(clusters.mean, (k, j), moment * inverse)
     return mass
 
@@ -195,15 +217,16 @@ def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) ->
 @inlined
 def log_predictive_of_member(clusters: Clusters, k: int, contrast: np.ndarray, cell: int) -> float:
     """The same for a cell inside ``k``, as if it had left: −Σⱼ log E[1 / (1 + ρₖⱼ uᵢⱼ)]."""
-    levels, table = clusters.levels, clusters.table
-    width, logs = contrast.shape[1], spread(0)
+    table, width, logs = clusters.table, contrast.shape[1], spread(0)
     for start in range(0, width, _FACTORS * WIDTH):
         product = spread(1)
         for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
             u, inverse = load(contrast, (cell, j)), spread(0)
-            for m in range(0, table.shape[1], 2):  # two levels share a division
-                a, b = 1 + load(levels, (k, m, j)) * u, 1 + load(levels, (k, m + 1, j)) * u
-                inverse += (load(table, (k, m, j)) * b + load(table, (k, m + 1, j)) * a) / (a * b)
+            for m in range(0, len(clusters.weights), 2):  # two levels share a division
+                a, b = 1 + level(clusters, k, m, j) * u, 1 + level(clusters, k, m + 1, j) * u
+                inverse += (load(table, at(k, m, j)) * b + load(table, at(k, m + 1, j)) * a) / (
+                    a * b
+                )
             product *= inverse
         logs += log(product)
     return -total(logs)
@@ -220,9 +243,10 @@ def swap(clusters: Clusters, a: int, b: int) -> None:
     for j in range(0, width, WIDTH):
         _swap_lanes(clusters.mean, (a, j), (b, j))
         for m in range(n_levels):
-            _swap_lanes(clusters.levels, (a, m, j), (b, m, j))
-            _swap_lanes(clusters.table, (a, m, j), (b, m, j))
-            _swap_lanes(clusters.debt, (a, m, j), (b, m, j))
+            if len(clusters.levels) > 1:
+                _swap_lanes(clusters.levels, at(a, m, j), at(b, m, j))
+            _swap_lanes(clusters.table, at(a, m, j), at(b, m, j))
+            _swap_lanes(clusters.debt, at(a, m, j), at(b, m, j))
     for cell in range(len(clusters.labels)):
         label = clusters.labels[cell]
         clusters.labels[cell] = b if label == a else a if label == b else label

@@ -20,6 +20,7 @@ GRID = np.sin((np.arange(15) + 0.5) * np.pi / 30) ** 2
 #: For each class of genes, the chance ω that a component departs from the gene's usual π.
 RELEVANCE = np.array([0.002, 0.03, 0.25, 0.9])
 _STARTING_COMPONENTS = 60
+_ANY_STRUCTURE = Rule(above_noise=0.8, fewest_cells=1, distinct=0.0)
 
 
 class CountModel(Model):
@@ -37,7 +38,6 @@ class CountModel(Model):
         self.profiles = pad(profiles.values)
         self._likelihood = Likelihood(contrast, np.zeros(contrast.shape[1]), np.zeros(self.n_cells))
         usual = _usual_rho(contrast, profiles.groups)
-        #: Levels × genes: ρ = 2π − 1, the usual one first.
         self.levels = np.vstack(
             [usual, np.tile(2 * GRID[:, None] - 1, len(usual))], dtype=np.float32
         )
@@ -49,8 +49,9 @@ class CountModel(Model):
         self.weights = self.class_weights[-1]
 
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Too many components, from k-means, and the genes' classes that suit them."""
+        """Components from k-means, joined where only noise parts them, and classes to suit."""
         labels = k_means(self.embedding, min(_STARTING_COMPONENTS, self.n_cells // 4), rng)
+        labels = group_components(self.profiles, labels.astype(np.int32), _ANY_STRUCTURE)[0][labels]
         parameters = {
             "concentration": rng.uniform(0.5, 4),
             "classes": rng.integers(len(RELEVANCE), size=self.n_genes),
@@ -67,12 +68,7 @@ class CountModel(Model):
     def likelihood(self, parameters: dict[str, Any]) -> Likelihood:
         return self._likelihood
 
-    def set_levels(self, state: State) -> None:
-        state.clusters.levels[: state.clusters.count[0]] = self.levels
-        self.set_weights(state)
-
-    def set_weights(self, state: State) -> None:
-        """Give each gene the prior of its class."""
+    def set_prior(self, state: State) -> None:
         genes = np.arange(self.n_genes)
         state.clusters.weights[:, genes] = self.class_weights[
             state.parameters["classes"], :, genes
@@ -90,8 +86,7 @@ class CountModel(Model):
 def _usual_rho(contrast: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each gene's ρ in the provisional group of the median cell."""
     weights = np.full((len(GRID), contrast.shape[1]), 1 / len(GRID), np.float32)
-    clusters = new_clusters(groups, weights)
-    clusters.levels[: clusters.count[0]] = 2 * GRID[:, None] - 1
+    clusters = new_clusters(groups, weights, 2 * GRID[:, None] - 1)
     tabulate(clusters, contrast)
     sizes = np.bincount(groups)
     return np.quantile(

@@ -9,7 +9,7 @@ A model whose prior is discrete to begin with passes β = 0, and its levels stay
 
 import numpy as np
 
-from cellbits.basclu.clusters import LARGEST_LEVEL, Clusters
+from cellbits.basclu.clusters import LARGEST_LEVEL, Clusters, at, level
 from cellbits.basclu.fastmath import exp, log
 from cellbits.basclu.lanes import WIDTH, load, maximum, spread, store, where
 from cellbits.jit import kernel
@@ -24,7 +24,7 @@ def place_levels(clusters: Clusters, first: int, end: int, beta: float) -> None:
             for j in range(0, width, WIDTH):
                 t = maximum((m + load(clusters.shifts, (k, j))) * (1 / n_levels), 1e-30)
                 negated = maximum(2 * exp(log(t) * (1 / beta)) - 1, -LARGEST_LEVEL)
-                store(clusters.levels, (k, m, j), maximum(0 - negated, -LARGEST_LEVEL))
+                store(clusters.levels, at(k, m, j), maximum(0 - negated, -LARGEST_LEVEL))
 
 
 @kernel(_nrt=False)
@@ -34,19 +34,15 @@ def renew_levels(clusters: Clusters, k: int, beta: float, rng: np.random.Generat
         for j in range(clusters.shifts.shape[1]):
             clusters.shifts[k, j] = rng.random()
         place_levels(clusters, k, k + 1, beta)
-    else:
-        copy_levels(clusters, 0, k)
 
 
 @kernel(_nrt=False)
-def copy_levels(clusters: Clusters, source: int, target: int) -> None:
+def copy_levels(clusters: Clusters, source: int, target: int, beta: float) -> None:
     """Give one slot the levels of another."""
-    n_levels, width = clusters.weights.shape
-    for j in range(width):
-        clusters.shifts[target, j] = clusters.shifts[source, j]
-    for m in range(n_levels):
-        for j in range(0, width, WIDTH):
-            store(clusters.levels, (target, m, j), load(clusters.levels, (source, m, j)))
+    if beta > 0:
+        for j in range(clusters.shifts.shape[1]):
+            clusters.shifts[target, j] = clusters.shifts[source, j]
+        place_levels(clusters, target, target + 1, beta)
 
 
 def draw_levels(clusters: Clusters, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -62,10 +58,10 @@ def _invert_tables(clusters: Clusters, uniforms: np.ndarray, rho: np.ndarray) ->
     for k in range(len(uniforms)):
         for j in range(0, uniforms.shape[1], WIDTH):
             remaining = load(uniforms, (k, j))
-            chosen, level = spread(0), load(clusters.levels, (k, 0, j))
-            for m in range(1, clusters.table.shape[1]):
-                remaining -= load(clusters.table, (k, m - 1, j))
+            chosen, value = spread(0), level(clusters, k, 0, j)
+            for m in range(1, len(clusters.weights)):
+                remaining -= load(clusters.table, at(k, m - 1, j))
                 chosen = where(remaining > 0, m, chosen)
-                level = where(remaining > 0, load(clusters.levels, (k, m, j)), level)
+                value = where(remaining > 0, level(clusters, k, m, j), value)
             store(uniforms, (k, j), chosen)
-            store(rho, (k, j), level)
+            store(rho, (k, j), value)

@@ -23,6 +23,8 @@ class Model(ABC):
     priors: Priors
     #: Levels × genes: the prior probability of each level of π.
     weights: np.ndarray
+    #: Levels × genes: ρ = 2π − 1 at each level, if the prior is discrete.
+    levels: np.ndarray | None = None
     moves: Sequence[Move]
     split_merge_proposals: int = 1
     #: Quantities that may fail the convergence checks without failing the fit.
@@ -37,8 +39,8 @@ class Model(ABC):
         """Both states' likelihoods under these parameters."""
 
     @abstractmethod
-    def set_levels(self, state: State) -> None:
-        """Fill in the clusters' levels."""
+    def set_prior(self, state: State) -> None:
+        """Bring the clusters' levels and weights in line with the parameters."""
 
     @abstractmethod
     def named(self, draws: dict[str, np.ndarray]) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
@@ -50,12 +52,12 @@ class Model(ABC):
 
     def restore(self, position: dict[str, Any]) -> State:
         """The state at a position."""
-        clusters = new_clusters(position["labels"], self.weights.copy())
+        clusters = new_clusters(position["labels"], self.weights.copy(), self.levels)
         clusters.shifts[: clusters.count[0]] = position["shifts"]
         parameters = {name: np.copy(value)[()] for name, value in position["parameters"].items()}
         proposals = {name: Proposal(**parts) for name, parts in position["proposals"].items()}
         state = State(clusters, parameters, proposals, self.likelihood(parameters))
-        self.set_levels(state)
+        self.set_prior(state)
         return state
 
 

@@ -108,7 +108,7 @@ class PaperModel(Model):
         self.evaluate(parameters, out)
         return out
 
-    def set_levels(self, state: State) -> None:
+    def set_prior(self, state: State) -> None:
         place_levels(state.clusters, 0, state.clusters.count[0], state.parameters["beta_pi"])
 
     def log_prior_of_genes(self, genes: np.ndarray, parameters: dict[str, Any]) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cellbits.basclu.clusters import Clusters
+from cellbits.basclu.clusters import Clusters, at
 from cellbits.basclu.fastmath import log
 from cellbits.basclu.lanes import WIDTH, add_to, load, spread
 from cellbits.basclu.state import State
@@ -22,7 +22,7 @@ def update_relevance(model: "CountModel", state: State, rng: np.random.Generator
     classes = scores.argmax(axis=1)
     shares = rng.dirichlet(1 + np.bincount(classes, minlength=scores.shape[1]))
     state.parameters.update(classes=classes, class_shares=shares)
-    model.set_weights(state)
+    model.set_prior(state)
 
 
 @kernel
@@ -35,6 +35,6 @@ def _log_evidence_ratios(clusters: Clusters, ratios: np.ndarray) -> np.ndarray:
             for j in range(0, width, WIDTH):
                 ratio = spread(0)
                 for m in range(n_levels):
-                    ratio += load(clusters.table, (k, m, j)) * load(ratios, (c, m, j))
+                    ratio += load(clusters.table, at(k, m, j)) * load(ratios, (c, m, j))
                 add_to(logs, (c, j), log(ratio))
     return logs

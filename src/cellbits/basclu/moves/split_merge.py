@@ -32,7 +32,7 @@ def split_or_merge(
     cells = _anchors_then_others(labels, anchor, a, b, rng)
     left, right, by_gene = count, count + 1, np.empty(contrast.shape[1])
     threshold = np.log(rng.random())
-    copy_levels(clusters, a, left)
+    copy_levels(clusters, a, left, beta)
 
     if splitting:
         renew_levels(clusters, right, beta, rng)
@@ -51,7 +51,7 @@ def split_or_merge(
     odds = _log_odds_of_split(clusters, a, b, evidence[left], alpha, count - 1)
     if threshold >= -odds:  # the path's probability, at most 1, cannot save this merge
         return False
-    copy_levels(clusters, b, right)
+    copy_levels(clusters, b, right, beta)
     if threshold >= _allocate(clusters, contrast, cells, b, rng)[0] - odds:
         return False
     for cell in cells:
