@@ -24,6 +24,11 @@ parts:
   - caption: Boolean networks
     numbered: 1
     chapters:
+      - file: notebooks/networks
+      - file: notebooks/model_cells
+      - file: notebooks/boolode
+      - file: notebooks/retina
+      - file: notebooks/blood
   - caption: Manual
     chapters:
       - file: book/install

@@ -19,7 +19,7 @@ from cellbits.networks import (
     trace_lineage,
     trajectory,
 )
-from cellbits.networks.peers import to_aeon
+from cellbits.networks.peers import to_aeon, to_mpbn
 
 GUARDED = ["Signal", "Guard", "Old1", "Old2", "Old3"]
 
@@ -154,9 +154,15 @@ def test_attractors_match_the_state_graph(small_networks):
         assert sorted(rows(found)) == cubes(closed)
 
 
-def test_mapk_keeps_its_inputs(data_file):
-    network = read_network(data_file("bbm/070_mapk-cancer-cell-fate.bnet"))
-    assert len(attractors(network).states) == 18
+@pytest.mark.parametrize(
+    ("name", "count"), [("070_mapk-cancer-cell-fate", 18), ("014_t-lgl-survival-network-2008", 318)]
+)
+def test_published_attractors_match_mpbn(name, count, data_file):
+    network = read_network(data_file(f"bbm/{name}.bnet"))
+    model, names = to_mpbn(network)
+    expected = [tuple(map(found.get, names)) for found in model.attractors(star=-1)]
+    assert sorted(rows(attractors(network).states)) == sorted(expected)
+    assert len(expected) == count
 
 
 @pytest.mark.parametrize(
@@ -193,4 +199,6 @@ def test_searches_stop_at_their_limits_and_say_so():
     for search in (fixed_points, attractors):
         with pytest.warns(SearchStoppedWarning, match="time limit of 0.2 s"):
             assert not search(inputs, limit=10**9, time_limit=0.2).complete
+    with pytest.warns(SearchStoppedWarning, match="time limit of 0.2 s"):
+        assert not attractors(inputs, mode="asynchronous", time_limit=0.2).complete
     assert fixed_points(example("reprogramming"), limit=2).complete

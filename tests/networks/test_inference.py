@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from cellbits import InputError
+from cellbits.errors import MissingExtraError, import_extra
 from cellbits.networks import (
     BooleanNetwork,
     Model,
@@ -117,6 +118,8 @@ def test_no_fit_names_the_demands():
         infer(STATES, PRIOR, **SWITCH, keep=genes_of(as_edges(PRIOR)))
     with pytest.raises(NoNetworkError, match=r"tell left from right$"):
         infer(STATES, PRIOR, paths=[["left", "right"]], stable=["left"])
+    merged = infer(STATES, PRIOR, paths=[["left", "right"]], stable=["left"], tell_apart=False)
+    assert merged.configurations.duplicated().any()
     with pytest.raises(NoNetworkError, match="differ only in genes that the prior lacks"):
         infer(STATES, [("RP11-3.7", "other", 1)], **SWITCH)
 
@@ -216,3 +219,8 @@ def test_dorothea_has_the_published_size_and_states_its_terms(data_file, capsys)
 def test_a_designed_switch_has_three_fates():
     network, start = design_switch(12, random_state=0)
     assert len(trace_lineage(network, start).named("fixed point")) == 3
+
+
+def test_a_missing_extra_names_its_install_command():
+    with pytest.raises(MissingExtraError, match=r"pip install .*\[networks\]"):
+        list(stream(import_extra, "not_installed", "networks", deadline=deadline_after(60)))

@@ -41,6 +41,9 @@ def infer(
         list[str] | None, typer.Option(metavar="GENES", help="Genes that may not be left out.")
     ] = None,
     keep_all: Annotated[bool, typer.Option("--keep-all", help="Leave out no gene.")] = False,
+    merge_states: Annotated[
+        bool, typer.Option("--merge-states", help="Let states that differ become one, if need be.")
+    ] = False,
     alias: Annotated[
         list[str] | None,
         typer.Option(metavar="OURS=PRIOR", help="The prior's name for a gene: Sfpi1=Spi1."),
@@ -95,6 +98,7 @@ def infer(
             stable=comma_separated(stable),
             keep=genes if keep_all else comma_separated(keep),
             aliases=aliases,
+            tell_apart=not merge_states,
             max_clauses=max_clauses,
             n_networks=ensemble,
             time_limit=time_limit,

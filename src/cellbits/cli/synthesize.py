@@ -23,7 +23,10 @@ def synthesize(
         Path, Option(help="Real cells to imitate (log expression or raw counts), or a saved .zip.")
     ],
     output: shared.Output,
-    cells_per_state: Annotated[int, Option(min=1, help="Cells to draw for each state.")] = 100,
+    cells_per_state: Annotated[
+        int | None,
+        Option(min=1, help="[default: 100; for a long lineage, enough for about 10,000 cells]"),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same cells.")] = 0,
     counts: Annotated[
         bool, Option("--counts", help="Write integer counts, not log expression.")
@@ -115,6 +118,7 @@ def synthesize(
         )
         lineage = follow(off=off, on=on)
         states = lineage.states
+        cells_per_state = cells_per_state or min(100, max(10_000 // len(states), 1))
     elif start or off or on or walks or mode:
         raise InputError(f"{states_or_model.name} is a table of states; those options need a model")
     else:
@@ -143,7 +147,7 @@ def synthesize(
         "integer_counts": counts,
     }
     if lineage is None:
-        cells = synthesize_cells(model, states, cells_per_state, matching=pairs, **options)
+        cells = synthesize_cells(model, states, cells_per_state or 100, matching=pairs, **options)
     else:
         wild_type = follow(report=lambda _: None) if off or on else lineage
         matched = model.match_genes(wild_type.states, pairs)

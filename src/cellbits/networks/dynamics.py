@@ -59,7 +59,7 @@ def trap_space(diagram: Diagram, state: np.ndarray) -> np.ndarray:
     return kernels.opened(diagram, state, np.zeros(len(state), dtype=bool))
 
 
-def flipped(state: np.ndarray, nodes: np.ndarray | int) -> np.ndarray:
+def flipped(state: np.ndarray, nodes: np.ndarray | np.integer | int) -> np.ndarray:
     """A copy of ``state`` with these nodes switched."""
     result = state.copy()
     result[nodes] ^= 1

@@ -1,6 +1,7 @@
 """Where a network ends up: its fixed points and its attractors."""
 
 import warnings
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ import pandas as pd
 from cellbits.errors import InputError
 from cellbits.networks.dynamics import trap_space
 from cellbits.networks.kernels import BOTH
-from cellbits.networks.logic import solve_fixed_points
+from cellbits.networks.logic import solve_fixed_points, solve_trap_spaces
 from cellbits.networks.network import BooleanNetwork, State
-from cellbits.networks.peers import asynchronous_attractors, permissive_attractors
+from cellbits.networks.peers import asynchronous_attractors
 from cellbits.networks.worker import SearchStoppedWarning, deadline_after, stream
 
 
@@ -36,11 +37,9 @@ def fixed_points(
     (in seconds) returns what it has, and warns.
     """
     deadline = _check_limits(limit, time_limit)
-    if start is None:
-        cube = np.full(len(network), BOTH, dtype=np.int8)
-    else:
-        cube = trap_space(network.diagram, network.vector(start))
-    points, in_time = solve_fixed_points(network.diagram, cube, limit + 1, deadline)
+    points, in_time = solve_fixed_points(
+        network.diagram, _region(network, start), limit + 1, deadline
+    )
     return _found(network, points, np.int8, "fixed points", limit, None if in_time else time_limit)
 
 
@@ -54,23 +53,31 @@ def attractors(
 ) -> Found:
     """The sets of states that a trajectory never leaves, with NaN for a node that oscillates.
 
-    mpbn finds the ``"most-permissive"`` ones, which are the minimal trap spaces, and AEON the
-    ``"asynchronous"`` ones, which is far slower on large networks. ``start`` keeps those
-    reachable from there. The limits are those of :func:`fixed_points`. Needs the ``networks``
-    extra.
+    The ``"most-permissive"`` ones are the minimal trap spaces. The ``"asynchronous"`` ones come
+    from AEON, which needs the ``networks`` extra and is far slower on large networks. ``start``
+    keeps those reachable from there. The limits are those of :func:`fixed_points`.
     """
-    searches = {"most-permissive": permissive_attractors, "asynchronous": asynchronous_attractors}
-    if mode not in searches:
-        raise InputError(f"mode must be one of {', '.join(searches)}, not {mode!r}")
     deadline = _check_limits(limit, time_limit)
-    bits = None if start is None else network.vector(start)
-    rows, in_time = [], True
-    try:
-        for row in stream(searches[mode], network, bits, limit + 1, deadline=deadline):
-            rows.append(row)
-    except TimeoutError:
-        in_time = False
+    if mode == "most-permissive":
+        cube = _region(network, start)
+        rows, in_time = solve_trap_spaces(network.diagram, cube, limit + 1, deadline)
+    elif mode == "asynchronous":
+        bits = None if start is None else network.vector(start)
+        rows, in_time = [], False
+        with suppress(TimeoutError):
+            for row in stream(asynchronous_attractors, network, bits, limit + 1, deadline=deadline):
+                rows.append(row)
+            in_time = True
+    else:
+        raise InputError(f"mode must be most-permissive or asynchronous, not {mode!r}")
     return _found(network, rows, float, "attractors", limit, None if in_time else time_limit)
+
+
+def _region(network: BooleanNetwork, start: State | None) -> np.ndarray:
+    """The subcube that holds exactly the attractors that ``start`` can reach."""
+    if start is None:
+        return np.full(len(network), BOTH, dtype=np.int8)
+    return trap_space(network.diagram, network.vector(start))
 
 
 def _check_limits(limit: int, time_limit: float) -> float:

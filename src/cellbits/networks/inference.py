@@ -113,6 +113,7 @@ def infer(
     stable: Iterable[str] = (),
     keep: Iterable[str] = (),
     aliases: Mapping[str, str] | None = None,
+    tell_apart: bool = True,
     max_clauses: int = 8,
     n_networks: int = 1,
     time_limit: float = 600,
@@ -135,6 +136,7 @@ def infer(
         stable: The states that must be fixed points.
         keep: Genes that may not be left out.
         aliases: The prior's name for some genes of ``states``, such as ``{"Sfpi1": "Spi1"}``.
+        tell_apart: False lets states that differ in the data be one state of the network.
         max_clauses: A rule is an OR of at most this many ANDs.
         n_networks: The size of the ensemble: distinct optima, each from a randomised search.
             They are not a uniform sample, and a small problem may have fewer.
@@ -152,7 +154,7 @@ def infer(
     specification, edges = specify(states, paths, stable, aliases), as_edges(prior)
     genes = genes_of(edges)
     kept = [(aliases or {}).get(gene, gene) for gene in ([keep] if isinstance(keep, str) else keep)]
-    problem, demands = _pose(specification, edges, genes, kept, max_clauses)
+    problem, demands = _pose(specification, edges, genes, kept, tell_apart, max_clauses)
     seed = int(np.random.default_rng(random_state).integers(2**30))
     result = None
     try:
@@ -196,6 +198,7 @@ def _pose(
     edges: pd.DataFrame,
     genes: list[str],
     keep: list[str],
+    tell_apart: bool,
     max_clauses: int,
 ) -> tuple[Problem, list[str]]:
     """The problem in numbers, and each of its demands in words."""
@@ -217,7 +220,7 @@ def _pose(
         if gene not in number:
             raise InputError(f"the prior has no gene {gene!r} to keep{suggestion(gene, genes)}")
         demands[f"keep {gene}"] = [number[gene]]
-    for (first, second), differing in specification.conflicts().items():
+    for (first, second), differing in specification.conflicts().items() if tell_apart else ():
         demands[f"tell {first} from {second}"] = [number[g] for g in differing if g in number]
         if not demands[f"tell {first} from {second}"]:
             raise NoNetworkError(

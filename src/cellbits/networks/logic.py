@@ -22,6 +22,17 @@ yes(T) :- test(T, R, Low, _), not on(R), yes(Low).
 #show N : on(N), free(N).
 #show.
 """
+# A subcube that holds every value that a rule can take on it. The solver keeps the minimal ones.
+_TRAP_SPACES = """
+1 { can(N, V) : allowed(N, V) } :- root(N, _).
+gives(0, 0). gives(1, 1).
+gives(T, V) :- test(T, R, Low, _), can(R, 0), gives(Low, V).
+gives(T, V) :- test(T, R, _, High), can(R, 1), gives(High, V).
+can(N, V) :- root(N, T), gives(T, V).
+#show 2 * N + V : can(N, V).
+#show.
+"""
+_MINIMAL = ["--enum-mode=domRec", "--heuristic=Domain", "--dom-mod=5,16"]
 # One rule, in a state of the solver's choosing, with one regulator probed at both values.
 _INFLUENCES = """
 1 { probe(R) : test(_, R, _, _) } 1.
@@ -71,6 +82,21 @@ def solve_fixed_points(
 
     program = _FIXED_POINTS + _facts(diagram, range(len(cube))) + "".join(given)
     return points, _solve(program, [str(limit)], collect, deadline)
+
+
+def solve_trap_spaces(
+    diagram: Diagram, cube: np.ndarray, limit: int, deadline: float
+) -> tuple[list[np.ndarray], bool]:
+    """Like :func:`solve_fixed_points`, for the minimal trap spaces; a free node is NaN."""
+    allowed = [f"allowed({n},{v})." for v in (0, 1) for n in np.flatnonzero(cube >> v & 1)]
+    spaces = []
+
+    def collect(shown: list[str]) -> None:
+        can = np.bincount(np.array(shown, dtype=np.int64), minlength=2 * len(cube)).reshape(-1, 2)
+        spaces.append(np.where(can.all(axis=1), np.nan, can[:, 1]))
+
+    program = _TRAP_SPACES + _facts(diagram, range(len(cube))) + "".join(allowed)
+    return spaces, _solve(program, [str(limit), *_MINIMAL], collect, deadline)
 
 
 def _facts(diagram: Diagram, nodes: Iterable[int]) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from cellbits.networks.rules import (
     quote,
 )
 
-State = Mapping[str, Any] | pd.Series | Iterable[str]
+State: TypeAlias = Mapping[str, Any] | pd.Series | Iterable[str]
 
 
 class BooleanNetwork(Mapping[str, str]):
@@ -93,10 +93,11 @@ class BooleanNetwork(Mapping[str, str]):
 
     def vector(self, state: State) -> np.ndarray:
         """A state as an array of 0 and 1, in the order of the nodes."""
-        if not isinstance(state, Mapping | pd.Series):
-            state = dict.fromkeys(self._known(state), 1)
+        if isinstance(state, Mapping | pd.Series):
+            values = dict(state.items())
+        else:
+            values = dict.fromkeys(self._known(state), 1)
         bits = np.zeros(len(self), dtype=np.int8)
-        values = dict(state.items())
         for node, value in values.items():
             if pd.isna(value) or value not in (0, 1):
                 raise InputError(f"a state holds 0 or 1, but {node} is {value}")

@@ -26,20 +26,6 @@ def to_aeon(network: BooleanNetwork) -> tuple[Any, list[str]]:
     return model, list(network.portable_names().values())
 
 
-def permissive_attractors(
-    network: BooleanNetwork, start: np.ndarray | None, limit: int
-) -> Iterator[list]:
-    """The minimal trap spaces, by mpbn."""
-    model, names = to_mpbn(network)
-    within = {}
-    if start is not None:
-        # Every minimal trap space inside the smallest one around a state is reachable from it.
-        within = model.principal_trapspace(dict(zip(names, start.tolist(), strict=True)))
-    fixed = {name: value for name, value in within.items() if value != "*"}
-    for attractor in model.attractors(constraints=fixed, limit=limit, star=np.nan):
-        yield [attractor[name] for name in names]
-
-
 def asynchronous_attractors(
     network: BooleanNetwork, start: np.ndarray | None, limit: int
 ) -> Iterator[list]:

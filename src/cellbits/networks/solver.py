@@ -155,7 +155,9 @@ class _Program:
         )
         self.control: Any = clingo.Control(["--warn=none", "--configuration=trendy"])
         self.control.enable_cleanup = False
-        self.control.add(f"{encoding}\n{_ADDITIONS}{groups}")
+        # BoNesis counts the kept genes, which nothing here reads, at a cost quadratic in them.
+        program = re.sub(r"^nbnode.*", "", str(encoding), flags=re.MULTILINE)
+        self.control.add(f"{program}\n{_ADDITIONS}{groups}")
         self.control.ground()
         self.demands = [
             self._literal(f"demand({number})") for number in range(len(problem.required))

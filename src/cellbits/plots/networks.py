@@ -12,6 +12,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, Patch
+from matplotlib.ticker import MaxNLocator
 
 from cellbits.plots.style import (
     BLUE,
@@ -67,7 +68,9 @@ def plot_model(
     edges: pd.DataFrame, states: pd.DataFrame, steps: pd.DataFrame, cells: pd.DataFrame, points: Any
 ) -> Figure:
     """A network, its lineage, and its cells' embedding by ``step`` and by ``branch``."""
-    fig, ((graph, trace), (by_step, by_branch)) = figure(2, 2, height=6.6, height_ratios=[6, 5])
+    fig, ((graph, trace), (by_step, by_branch)) = figure(
+        2, 2, height=7, height_ratios=[4, 3], width_ratios=[5, 4]
+    )
     _draw_graph(graph, edges)
     graph.set_title("influence graph")
     _draw_bits(trace, states.reset_index(drop=True))
@@ -75,11 +78,12 @@ def plot_model(
     for rows in branches.values():
         trace.axvline(rows[0] - 0.5, color="white", linewidth=2.5)
     trace.set_xticks([rows.mean() for rows in branches.values()], list(branches))
-    trace.tick_params(axis="x", rotation=30 * (len(branches) > 3))
+    trace.tick_params(axis="x", rotation=90 * (len(branches) > 3))
     trace.set_title("states (blue is on)")
 
     drawn = by_step.scatter(*points.T, c=cells["step"], s=7, linewidths=0)
-    fig.colorbar(drawn, ax=by_step, label="step", shrink=0.8)
+    scale = by_step.inset_axes((0.15, -0.07, 0.7, 0.035))
+    fig.colorbar(drawn, scale, orientation="horizontal", ticks=MaxNLocator(6, integer=True))
     for name, colour in zip(branches, colours(len(branches)), strict=True):
         members = (cells["branch"] == name).to_numpy()
         by_branch.scatter(*points[members].T, color=colour, s=7, linewidths=0, label=name)
@@ -120,11 +124,13 @@ def _draw_bits(ax: Axes, table: pd.DataFrame) -> None:
     ax.set_yticks(range(len(names)), names, fontsize=8, parse_math=False)
     if table.index.dtype.kind in "iu":
         ax.set_xlabel(table.index.name or "")
-        ax.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     else:
         ax.set_xticks(
             range(len(table)), list(table.index), rotation=45, ha="right", parse_math=False
         )
+    ax.vlines(np.arange(1, len(table)) - 0.5, *ax.get_ylim(), color="white", linewidth=0.4)
+    ax.set_ylim(table.shape[1] - 0.5, -0.5)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)
 
@@ -145,10 +151,15 @@ def _draw_graph(ax: Axes, edges: pd.DataFrame) -> None:
             marks[node] = text
         else:
             ax.plot(x, y, "o", color=INK, markersize=2.5)
-    ax.set(xlim=(-1.15, 1.15), ylim=(-1.15, 1.15))
+    ax.update_datalim(list(places.values()))
+    ax.margins(0.1)
+    ax.autoscale_view()
     ax.axis("off")
     for source, target, sign in edges[["source", "target", "sign"]].itertuples(index=False):
-        style = {"color": BLUE if sign > 0 else RED, "linewidth": 1.1 if small else 0.6}
+        style: dict[str, Any] = {
+            "color": BLUE if sign > 0 else RED,
+            "linewidth": 1.1 if small else 0.6,
+        }
         if source == target:
             ax.annotate(
                 "↻",
@@ -171,4 +182,4 @@ def _draw_graph(ax: Axes, edges: pd.DataFrame) -> None:
             zorder=4 if small else 1,
             **style,
         )
-        ax.add_patch(arrow)
+        ax.add_artist(arrow)

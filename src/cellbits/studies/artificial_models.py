@@ -86,12 +86,10 @@ def scboolseq_moments(
     reference: scBoolSeq, states: pd.DataFrame, cells_per_state: int, seed: int
 ) -> dict[str, pd.DataFrame]:
     """The genes of cells drawn for these states, under each of ``SCBOOLSEQ_SETTINGS``."""
-    # Under other names, nodes are matched by their moments even to a reference of the same species.
-    nodes = states.add_prefix("node ")
     return {
         name: gene_moments(
             with_sampler(reference, sampler).sample_counts(
-                nodes, cells_per_state, random_state=seed, dropout_mode=mode, dropout_rates=rate
+                states, cells_per_state, random_state=seed, dropout_mode=mode, dropout_rates=rate
             )
         )
         for name, (sampler, mode, rate) in SCBOOLSEQ_SETTINGS.items()
@@ -112,11 +110,13 @@ def curve_distances(genes: pd.DataFrame, curves: pd.DataFrame) -> dict[str, floa
 
 
 def distance_table(
-    real: pd.DataFrame, simulators: dict[str, dict[str, pd.DataFrame]]
+    real: pd.DataFrame, matched: pd.Series, simulators: dict[str, dict[str, pd.DataFrame]]
 ) -> pd.DataFrame:
-    """:func:`curve_distances` of the real genes themselves, and of each simulator's settings."""
+    """:func:`curve_distances` of all real genes, of the ``matched`` ones and of each simulation."""
     curves = real_curves(real)
-    rows = {"real genes": curve_distances(real, curves)} | {
+    rows = {"real, all": curve_distances(real, curves)}
+    rows["real, matched"] = curve_distances(real.loc[matched], curves)
+    rows |= {
         f"{simulator}, {name}": curve_distances(genes, curves)
         for simulator, settings in simulators.items()
         for name, genes in settings.items()

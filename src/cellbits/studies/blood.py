@@ -54,7 +54,7 @@ def describe_blood(tree: str) -> Differentiation:
 
 
 @cache
-def infer_blood(tree: str, max_clauses: int, n_networks: int) -> networks.Inference:
+def infer_blood(tree: str, max_clauses: int, n_networks: int, /) -> networks.Inference:
     """Optimal networks within DoRothEA."""
     return describe_blood(tree).infer(
         networks.dorothea(),

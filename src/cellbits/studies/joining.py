@@ -1,6 +1,7 @@
 """Both papers at once: scBoolSeq draws counts from a known network, and we try to get it back."""
 
-from functools import cache, lru_cache
+import warnings
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from cellbits import networks
 from cellbits.basclu import BasClu
 from cellbits.baselines.yardsticks import LeidenGraph
+from cellbits.errors import ConvergenceWarning
 from cellbits.preprocess import prepare
 from cellbits.scboolseq import pool_cells, scBoolSeq
 from cellbits.studies.fidelity import with_sampler
@@ -19,7 +21,8 @@ from cellbits.workflows.cluster_states import cluster_states
 from cellbits.workflows.references import load_expression
 from cellbits.workflows.synthetic_cells import synthesize_cells
 
-METHODS = ("BasClu", "scBoolSeq", "detection", "cluster means")
+# Who makes the clusters, and then what makes the bits.
+METHODS = ("BasClu", "Leiden + scBoolSeq", "Leiden + detection", "Leiden + means", "BasClu + means")
 N_TARGETS, N_DECOYS = 130, 2
 
 
@@ -91,26 +94,37 @@ def make_trial(reference: str, sampler: str, depth: float, replicate: int, n_cel
     return Trial(truth, cells.to_df(), cells.obs["state"], cells.to_df("states"))
 
 
-@lru_cache(maxsize=4)
 def answer(method: str, *trial_settings: Any) -> Answer:
-    """What a method makes of ``make_trial(*trial_settings)``. All but BasClu cluster by Leiden."""
+    """What one of ``METHODS`` makes of ``make_trial(*trial_settings)``."""
     trial = make_trial(*trial_settings)
-    counts, n_states = trial.counts, len(trial.truth.states)
-    if method == "BasClu":
-        seen = list(counts.columns[counts.any()])
-        model = BasClu(genes=seen, n_jobs=1, progress=False, random_state=0).fit(counts)
-        given = model.cut(n_states)
-        return Answer(model.labels_, given, model.states_, cluster_states(model, given))
-    free, given = _leiden(*trial_settings)
-    expression = prepare(counts, n_genes=None, min_genes=1, min_cells=1)
-    if method == "scBoolSeq":
+    if method.startswith("BasClu"):
+        model = fit_basclu(*trial_settings)
+        free, given = model.labels_, model.cut(len(trial.truth.states))
+        if method == "BasClu":
+            return Answer(free, given, model.states_, cluster_states(model, given))
+    else:
+        free, given = _leiden(*trial_settings)
+    expression = prepare(trial.counts, n_genes=None, min_genes=1, min_cells=1)
+    if method.endswith("scBoolSeq"):
         bits = scBoolSeq(n_jobs=1).fit(expression).binarize(expression)
-    elif method == "detection":
-        bits = (counts > 0).astype(float)
+    elif method.endswith("detection"):
+        bits = (trial.counts > 0).astype(float)
     else:
         means = expression.to_df().groupby(given).transform("mean")
         bits = (means > (means.min() + means.max()) / 2).astype(float)
     return Answer(free, given, bits, pool_cells(bits, given, rule="sum").rename(index=str))
+
+
+@lru_cache(maxsize=2)
+def fit_basclu(*trial_settings: Any) -> BasClu:
+    """The default model on every gene that has a count. The study records if it converged."""
+    counts = make_trial(*trial_settings).counts
+    model = BasClu(
+        genes=list(counts.columns[counts.any()]), n_jobs=1, progress=False, random_state=0
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return model.fit(counts)
 
 
 def calibration(on: pd.DataFrame, bits: pd.DataFrame, n_bins: int = 10) -> pd.DataFrame:
@@ -121,15 +135,21 @@ def calibration(on: pd.DataFrame, bits: pd.DataFrame, n_bins: int = 10) -> pd.Da
     return bins.mean().assign(share=bins.size() / len(entries))
 
 
-def edge_f1(truth: Truth, states: pd.DataFrame) -> float:
-    """Infer a network from these states and score its signed edges; 0 if none fits."""
+def network_scores(truth: Truth, states: pd.DataFrame) -> dict[str, float]:
+    """Infer a network from these states: whether one ``fits``, and the F1 of its signed edges.
+
+    If none tells all the states apart, we score the best that merges some.
+    """
     fates = [path[-1] for path in truth.paths]
+    infer = partial(
+        networks.infer, states, truth.prior, paths=truth.paths, stable=fates, max_clauses=2
+    )
     try:
-        result = networks.infer(states, truth.prior, paths=truth.paths, stable=fates, max_clauses=2)
+        result, fits = infer(), True
     except networks.NoNetworkError:
-        return 0.0
+        result, fits = infer(tell_apart=False), False
     found, true = (networks.influence_graph(network) for network in (result.network, truth.network))
-    return 2 * len(found.merge(true)) / (len(found) + len(true))
+    return {"fits": float(fits), "edge_f1": 2 * len(found.merge(true)) / (len(found) + len(true))}
 
 
 def _score(
@@ -148,11 +168,14 @@ def _score(
         "ari": ari(trial.labels, found.free),
         "ari_given": ari(trial.labels, found.given),
         "n_clusters": len(np.unique(found.free)),
+        "converged": float(fit_basclu(*settings).convergence_.converged)
+        if method == "BasClu"
+        else np.nan,
         "bit_accuracy": _accuracy(found.on, trial.bits),
         "undetermined": float((_filled(found.on, trial.bits) == 0.5).mean()),
         "calibration_error": (bins["share"] * (bins["predicted"] - bins["observed"]).abs()).sum(),
         "state_accuracy": _accuracy(states, truth.states),
-        "edge_f1": edge_f1(truth, states.reindex(truth.states.index)),
+        **network_scores(truth, states.reindex(truth.states.index)),
         "edge_f1_of_true_states": _ceiling(replicate),
     }
 
@@ -174,7 +197,7 @@ def _fitted(reference: str) -> scBoolSeq:
 
 @cache
 def _ceiling(replicate: int) -> float:
-    return edge_f1(make_truth(replicate), make_truth(replicate).states)
+    return network_scores(make_truth(replicate), make_truth(replicate).states)["edge_f1"]
 
 
 @lru_cache(maxsize=1)
@@ -190,7 +213,7 @@ JOINING = Study(
     grid={
         "sampler": ["ranked", "paper"],
         "depth": [1.0, 0.2, 0.05, 0.015],
-        "replicate": range(3),
+        "replicate": range(5),
         "method": METHODS,
     },
     settings={"reference": "zeisel", "n_cells": 80},

@@ -62,7 +62,7 @@ def authors_genes(pooling: str) -> set[str]:
 
 
 @cache
-def infer_retina(pooling: str, max_clauses: int, n_networks: int) -> networks.Inference:
+def infer_retina(pooling: str, max_clauses: int, n_networks: int, /) -> networks.Inference:
     """Optimal networks for the authors' states and prior."""
     return networks.infer(
         authors_states(pooling),

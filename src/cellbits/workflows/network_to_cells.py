@@ -60,8 +60,9 @@ def follow_model(
             return lineage
         except NoFixedPointError:
             report("No fixed point can be reached from there, so the model is walked at random")
-    walks = {"n_walks": n_walks or 1, "mode": mode, "max_steps": max_steps}
-    lineage = random_walks(mutant, state, **walks, random_state=seed)
+    lineage = random_walks(
+        mutant, state, n_walks=n_walks or 1, mode=mode, max_steps=max_steps, random_state=seed
+    )
     report(f"Walked through {len(lineage.states):,} states, in the {mode} mode")
     return lineage
 
