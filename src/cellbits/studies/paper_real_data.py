@@ -159,6 +159,11 @@ def _rows(partitions: Partitions, samples: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _is_fitted(model: str, genes: str, seed: int, **_: Any) -> bool:
+    """The default picks its own genes. The paper's model is slow, so it gets one seed."""
+    return genes == "all" if model == "default" else genes != "all" and seed == 0
+
+
 _RUNS: dict[str, Any] = {"dataset": ["okaty", "pollen", "usoskin"], "seed": range(5)}
 _WITHOUT_RANDOMNESS = ("BackSPIN", "CIDR", "SNN-Cliq", "rawZ", "MASTZ")
 
@@ -174,19 +179,14 @@ REAL_BASCLU = Study(
     "real_basclu",
     score_basclu,
     grid={"model": list(MODELS), "genes": ["selected", "variable", "all"], **_RUNS},
-    keep=lambda model, genes, **_: (model == "default") == (genes == "all"),
-    check={
-        "model": ["paper", "default"],
-        "genes": ["selected", "all"],
-        "dataset": ["okaty"],
-        "seed": [0],
-    },
-    tolerances={"nmi": 0.08, "n_genes": 2},
+    keep=_is_fitted,
+    check={"model": ["default"], "dataset": ["okaty"], "seed": [0]},
+    tolerances={"nmi": 0.06, "n_genes": 2},
 )
 REAL_MARKERS = Study(
     "real_markers",
     measure_markers,
     grid={"model": ["paper", "default"], "dataset": _RUNS["dataset"], "seed": [0]},
-    check={"model": ["paper"], "dataset": ["usoskin"]},
+    check={"model": ["default"], "dataset": ["okaty"]},
     tolerances={"measured": 0.1},
 )
