@@ -21,6 +21,7 @@ launch_buttons:
   binderhub_url: ""
 
 sphinx:
+  recursive_update: true
   extra_extensions:
     - cellbits.book.roles
     - sphinx.ext.autodoc
@@ -34,6 +35,8 @@ sphinx:
     default_role: code
     html_css_files: [book.css]
     html_static_path: [book/static]
+    html_theme_options:
+      navbar_persistent: []  # the sidebar already has a search box
     language: en_GB
     myst_heading_anchors: 3
     napoleon_use_ivar: true
