@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     """The constants of the rule. A share is one of the variance between components."""
 
     #: A split must exceed the bound for independent Gaussian genes by this factor.
-    above_noise: float = 1.2
+    above_noise: float = 1.1
     fewest_cells: int = 5
     #: A substantial split has this part of the mean share of the splits before it.
     substantial: float = 0.16
@@ -40,7 +40,8 @@ class Rule(NamedTuple):
     complete: float = 0.95
     #: If they do not, a substantial split must also have this share, ...
     resolution: float = 0.02
-    #: ... and genes are not independent within types, so the bound on noise is raised.
+    #: ... and genes are not independent within types, so the factor over noise rises to half that
+    #: of the clearest split, up to this.
     above_correlated_noise: float = 1.7
 
 
@@ -64,7 +65,8 @@ def group_components(
     centres, splits = measure_splits(profiles, labels)
     types, explained = _descend(splits, rule, rule.above_noise, 0.0)
     if explained < rule.complete:
-        types, _ = _descend(splits, rule, rule.above_correlated_noise, rule.resolution)
+        raised = np.clip(splits.over_noise.max() / 2, rule.above_noise, rule.above_correlated_noise)
+        types, _ = _descend(splits, rule, raised, rule.resolution)
     return types, component_tree(centres, sizes, types)
 
 
@@ -90,7 +92,9 @@ def _descend(
         (small, large), node, share = splits.children[t], n + t, splits.share[t]
         types[small] = types[large] = types[node]
         substantial = share >= max(rule.substantial * explained / n_types, least_share)
-        if real[node] and (divisible[node] and substantial or splits.distance[t] >= rule.distinct):
+        if real[node] and (
+            (divisible[node] and substantial) or splits.distance[t] >= rule.distinct
+        ):
             types[small], n_types, explained = n_types, n_types + 1, explained + share
             divisible[small], divisible[large] = True, divisible[node]
         elif not real[node]:  # a few stray cells must not hide the types beneath them

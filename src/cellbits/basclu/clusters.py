@@ -166,6 +166,17 @@ def transfer(
     clusters.evidence[k] += sign * log_weight
 
 
+@kernel(_nrt=False)
+def reweigh(clusters: Clusters, ratios: np.ndarray) -> None:
+    """Follow a change of the levels' prior weights by these ratios, levels × genes."""
+    for k in range(clusters.count[0]):
+        for j in range(0, ratios.shape[1], WIDTH):
+            for m in range(len(ratios)):
+                weight = load(clusters.table, at(k, m, j)) * load(ratios, (m, j))
+                _store_weight(clusters, k, m, j, weight, load(clusters.debt, at(k, m, j)))
+            clusters.evidence[k] += total(log(_normalise(clusters, k, j)))
+
+
 @inlined
 def _three_contrasts(
     contrast: np.ndarray, cells: np.ndarray, first: int, j: int

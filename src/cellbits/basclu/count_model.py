@@ -8,7 +8,11 @@ from cellbits.basclu.cell_types import Rule, group_components
 from cellbits.basclu.clusters import new_clusters, tabulate
 from cellbits.basclu.lanes import pad
 from cellbits.basclu.model import Model, position
-from cellbits.basclu.moves.partition import PARTITION_MOVES
+from cellbits.basclu.moves.partition import (
+    draw_on_probabilities,
+    update_concentration,
+    update_partition,
+)
 from cellbits.basclu.moves.relevance import update_relevance
 from cellbits.basclu.priors import Priors
 from cellbits.basclu.profiles import Profiles, k_means
@@ -26,7 +30,7 @@ _ANY_STRUCTURE = Rule(above_noise=0.8, fewest_cells=1, distinct=0.0)
 class CountModel(Model):
     """The states' ``contrast`` for ``n_genes`` genes, and the profiles that order the tree."""
 
-    moves = (*PARTITION_MOVES, update_relevance)
+    moves = (update_partition, update_relevance, update_concentration, draw_on_probabilities)
     split_merge_proposals = 8
     rule = Rule()
     # Chains settle on different fine components of real cell types and seldom trade them.
@@ -60,8 +64,8 @@ class CountModel(Model):
         state = self.restore(
             {"labels": labels, "shifts": 0, "parameters": parameters, "proposals": {}}
         )
-        for _ in range(2):
-            tabulate(state.clusters, state.likelihood.contrast)
+        tabulate(state.clusters, state.likelihood.contrast)
+        for _ in range(3):
             update_relevance(self, state, rng)
         return position(state)
 

@@ -49,12 +49,14 @@ class Convergence:
                 f"The chains did not converge in {self.sweeps:,} sweeps: {'; '.join(faults)}. "
                 "The clusters pool what the chains found, and the confidences are rough."
             )
+        passed = (self.table["rhat"] <= LARGEST_RHAT) & (self.table["ess"] >= SMALLEST_ESS)
+        unsettled = ", ".join(self.table.index[~passed])
         return (
             f"The chains converged in {self.sweeps:,} sweeps: they agree on the clusters "
             f"(adjusted Rand index {self.agreement:.2f}), R-hat is at most "
             f"{required['rhat'].max():.2f}, and the effective sample size is at least "
             f"{required['ess'].min():.0f}."
-        )
+        ) + (f" They agree on the clusters, but not on {unsettled}." if unsettled else "")
 
     def _faults(self) -> list[str]:
         required, faults = self.table[self.table["required"]], []
@@ -109,6 +111,7 @@ def _rhat_and_ess(draws: np.ndarray) -> dict[str, float]:
         with np.errstate(divide="ignore", invalid="ignore"):
             rhat[varies] = array_stats.rhat(values[varies])
             ess[varies] = array_stats.ess(values[varies])
+    rhat[rhat > 1e6] = np.inf  # chains that each stay put, at different values
     return {
         "count": len(values),
         "rhat": rhat.mean(),

@@ -148,10 +148,12 @@ class BasClu(ClusterMixin, BaseEstimator):
             return self._fitted.cut(int(n_clusters))
 
     def confidence(self, labels: Any) -> np.ndarray:
-        """The posterior probability that each cell belongs to its cluster in other ``labels``."""
+        """The posterior probability that each cell belongs to its cluster in other ``labels``.
+
+        In the count model it is conditional on their number of clusters.
+        """
         _, codes = self._codes(labels)
-        same_number = codes.max() == self._fitted.labels.max()
-        draws = self._fitted.draws.clusters(None if same_number else int(codes.max()) + 1)
+        draws = self._fitted.draws.clusters(int(codes.max()) + 1)
         return partitions.membership(draws, codes)[np.arange(len(codes)), codes]
 
     def similarity(self) -> np.ndarray:
@@ -180,17 +182,35 @@ class BasClu(ClusterMixin, BaseEstimator):
         return table.assign(cluster=names[table["cluster"]])
 
     def predict(self, X: Any, *, library_sizes: Any = None, batch: Any = None) -> np.ndarray:
-        """The cluster of each new cell, or −1 for a cell that fits none. Arguments as in `fit`."""
-        best = self.predict_proba(X, library_sizes=library_sizes, batch=batch).argmax(axis=1)
-        return np.where(best == self.n_clusters_, -1, best)
+        """The cluster of each new cell, or −1 for a cell that fits none. See `assign`."""
+        table = self.assign(X, library_sizes=library_sizes, batch=batch)
+        return np.where(table["fits"], table["cluster"], -1)
 
-    def predict_proba(self, X: Any, *, library_sizes: Any = None, batch: Any = None) -> np.ndarray:
-        """New cells × clusters, and a last column with the probability of none of them.
+    def assign(self, X: Any, *, library_sizes: Any = None, batch: Any = None) -> pd.DataFrame:
+        """Place new cells, given as in `fit`, in the fitted clusters.
 
         Genes are matched by name, in any order; up to half of the selected ones may be missing.
+        A batch that the fit has not seen is not corrected.
+
+        Returns:
+            A row for each cell: its most probable ``cluster`` and that cluster's ``probability``;
+            ``novelty``, the probability of a component that the fit has not seen; ``misfit``, a
+            robust z-score of its distance from the cluster; and whether it ``fits``, which takes
+            a novelty below ½ and a misfit below 4.
         """
-        result = self._fitted
-        return prediction.predict(result, inputs.read_cells(X, self.layer, library_sizes, batch))
+        result, cells = self._fitted, inputs.read_cells(X, self.layer, library_sizes, batch)
+        contrast = prediction.new_contrast(result, cells)
+        probabilities = prediction.probabilities(result, contrast)
+        cluster, novelty = probabilities[:, :-1].argmax(axis=1), probabilities[:, -1]
+        misfit = prediction.misfit(result, contrast, cluster)
+        columns = {
+            "cluster": cluster,
+            "probability": probabilities[:, :-1].max(axis=1),
+            "novelty": novelty,
+            "misfit": misfit,
+            "fits": (novelty < 0.5) & (misfit < prediction.LARGEST_MISFIT),
+        }
+        return pd.DataFrame(columns, cells.matrix.cells)
 
     def annotate(self, adata: "AnnData", key: str = "basclu", labels: Any = None) -> None:
         """Write the results into ``adata``, matching cells by name.

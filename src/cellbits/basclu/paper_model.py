@@ -15,7 +15,11 @@ from cellbits.basclu.moves.dropout import update_dropout
 from cellbits.basclu.moves.genes import update_genes
 from cellbits.basclu.moves.hyperparameters import update_hyperparameters
 from cellbits.basclu.moves.library_sizes import update_library_sizes
-from cellbits.basclu.moves.partition import PARTITION_MOVES
+from cellbits.basclu.moves.partition import (
+    draw_on_probabilities,
+    update_concentration,
+    update_partition,
+)
 from cellbits.basclu.priors import Priors
 from cellbits.basclu.proposals import Proposal
 from cellbits.basclu.state import Likelihood, State
@@ -42,7 +46,9 @@ class PaperModel(Model):
             update_genes,
             update_dropout,
             update_hyperparameters,
-            *PARTITION_MOVES,
+            update_partition,
+            update_concentration,
+            draw_on_probabilities,
             *([update_library_sizes] if random_library_sizes else []),
             update_beta,
         )
@@ -50,12 +56,12 @@ class PaperModel(Model):
     def start(self, rng: np.random.Generator) -> dict[str, Any]:
         """Genes scattered around their moments, and cells dealt at random to 1 to 40 clusters."""
         expression = np.ma.masked_invalid(self.x[:, : self.n_genes] - self.s.T)
-        mean = expression.mean(axis=0).filled(expression.min())
+        mean = expression.mean(axis=0).filled(expression.min() if expression.count() else 0.0)
         spread = np.maximum(expression.std(axis=0).filled(1.0), 0.3)
         delta = spread * rng.uniform(1, 2, self.n_genes)
         log_variances = np.log(spread**2 * rng.uniform(0.3, 0.8, (2, self.n_genes)))
         genes = np.vstack([mean - delta / 2, delta, log_variances])
-        dropout = self._start_of_dropout(rng)
+        dropout = self._start_of_dropout(mean, rng)
         parameters = {
             "genes": genes,
             "dropout": dropout,
@@ -68,11 +74,10 @@ class PaperModel(Model):
             "beta_0": np.exp(log_variances[0].mean()),
             "beta_1": np.exp(log_variances[1].mean()),
         }
+        scales = np.vstack([spread, spread, np.ones((2, self.n_genes))])
         error = 2 / np.sqrt(expression.count(axis=0) + 4)
         proposals = {
-            "genes": Proposal.around(
-                genes, error * np.vstack([spread, spread, [[1], [1]] + 0 * mean])
-            ),
+            "genes": Proposal.around(genes, error * scales),
             "dropout": Proposal.around(dropout, 4 / math.sqrt(self.n_cells * self.n_genes)),
         }
         if self.random_library_sizes:
@@ -86,11 +91,10 @@ class PaperModel(Model):
             "proposals": {name: proposal._asdict() for name, proposal in proposals.items()},
         }
 
-    def _start_of_dropout(self, rng: np.random.Generator) -> np.ndarray:
+    def _start_of_dropout(self, gene_means: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A probit line through each entry's dropping out against its expected log count."""
         x = self.x[:, : self.n_genes]
-        expression = np.ma.masked_invalid(x - self.s.T)
-        expected = (expression.mean(axis=0).filled(expression.min()) + self.s.T).ravel()
+        expected = (gene_means + self.s.T).ravel()
         order = np.argsort(expected)
         halves = np.array_split(order, 2)
         rates = [(np.isnan(x.ravel()[half]).sum() + 0.5) / (len(half) + 1) for half in halves]

@@ -98,7 +98,11 @@ def membership(draws: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def consensus(draws: np.ndarray) -> np.ndarray:
-    """The most representative draw, with each cell then moved to its most probable cluster."""
+    """The most representative of the draws with the commonest number of clusters, with each cell
+    then moved to its most probable cluster.
+    """
+    last = draws.max(axis=1)
+    draws = draws[last == np.bincount(last).argmax()]
     labels = most_representative(draws).astype(np.int64)
     for _ in range(2):
         moved = membership(draws, labels).argmax(axis=1)

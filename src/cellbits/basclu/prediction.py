@@ -5,21 +5,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from sklearn.utils import gen_batches
 
 from cellbits.basclu.clusters import LARGEST_LEVEL, log_predictive
-from cellbits.basclu.gaussian import evaluate
 from cellbits.basclu.inputs import Cells, log_counts
 from cellbits.basclu.lanes import pad
 from cellbits.basclu.negative_binomial import CountEmission
-from cellbits.basclu.partitions import contingency
+from cellbits.basclu.paper_model import PaperModel
+from cellbits.basclu.partitions import contingency, group_means
 from cellbits.basclu.presets import Problem
+from cellbits.basclu.priors import Priors
 from cellbits.basclu.result import Result
-from cellbits.basclu.state import Likelihood
 from cellbits.errors import InputError
 from cellbits.jit import kernel
 from cellbits.preprocess.counts import gene_totals
 from cellbits.preprocess.matrix import some
 
+#: A cell whose misfit is above this belongs in no cluster.
+LARGEST_MISFIT = 4.0
 _DRAWS_USED = 12
 _CELLS_AT_ONCE = 8192
 
@@ -27,38 +30,94 @@ _CELLS_AT_ONCE = 8192
 def make_reference(
     cells: Cells, columns: np.ndarray, problem: Problem, result: Result
 ) -> dict[str, Any]:
-    """What `predict` must know of the fitted cells."""
-    shares = gene_totals(cells.matrix.values) / cells.sizes.sum()
-    return {
+    """What the functions below must know of the fitted cells."""
+    reference = {
         "emission": problem.emission,
-        "shares": pd.Series(shares, cells.matrix.genes),
+        "shares": pd.Series(
+            gene_totals(cells.matrix.values) / cells.sizes.sum(), cells.matrix.genes
+        ),
         "columns": columns,
         "batches": cells.batch_names,
     }
+    fitted = problem.model.likelihood(_typical_parameters(result)).contrast[:, : len(columns)]
+    labels = result.labels[problem.order]
+    sizes, centres = np.bincount(labels), group_means(fitted, labels)
+    # A cell lies closer to a centre that it is part of than a newcomer would.
+    distances = (
+        _log_distances(fitted, centres, labels)
+        + 2 * np.log(sizes / np.maximum(sizes - 1, 1))[labels]
+    )
+    usual = pd.Series(distances).groupby(labels).median().to_numpy()
+    usual = np.where(sizes > 2, usual, np.median(distances))
+    spread = max(1.48 * np.median(np.abs(distances - usual[labels])), 0.01)
+    return reference | {"centres": centres, "usual_distances": usual, "spread": spread}
 
 
-def predict(result: Result, cells: Cells) -> np.ndarray:
-    """Cells × clusters, and a last column for a component that the fit has not seen."""
+def probabilities(result: Result, contrast: np.ndarray) -> np.ndarray:
+    """Cells × clusters, and a last column for a component that the fit has not seen.
+
+    This is the sampler's label step for a cell from outside, averaged over draws.
+    """
+    n_clusters, alpha = result.labels.max() + 1, result.variables["concentration"][1].mean()
+    sums, used = np.zeros((len(contrast), n_clusters + 1)), result.draws.thinned(_DRAWS_USED)
+    contrast = pad(np.nan_to_num(contrast))  # a missing gene says nothing
+    for components, rho in used:
+        sizes = np.bincount(components)
+        means = np.vstack([rho, sizes @ rho / sizes.sum()]).clip(-LARGEST_LEVEL, LARGEST_LEVEL)
+        cluster = np.eye(n_clusters + 1)[
+            [*contingency(components, result.labels).argmax(axis=1), -1]
+        ]
+        for rows in gen_batches(len(contrast), _CELLS_AT_ONCE):
+            scores = _log_predictives(pad(means), contrast[rows]) + np.log([*sizes, alpha])
+            sums[rows] += softmax(scores, axis=1) @ cluster
+    return sums / len(used)
+
+
+def misfit(result: Result, contrast: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How much farther each cell lies from a cluster than its members do, as a robust z-score."""
+    distances = _log_distances(contrast, result.reference["centres"], labels)
+    return (distances - result.reference["usual_distances"][labels]) / result.reference["spread"]
+
+
+def _log_distances(contrast: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    blocks = gen_batches(len(labels), _CELLS_AT_ONCE)
+    squares = [np.nanmean((contrast[rows] - centres[labels[rows]]) ** 2, axis=1) for rows in blocks]
+    return np.log(np.concatenate(squares) + 1e-6)
+
+
+def new_contrast(result: Result, cells: Cells) -> np.ndarray:
+    """The two states' contrast for new cells, on the fitted genes; NaN for a missing gene."""
     if not result.reference:
-        raise InputError("predict needs a model that was fitted to counts, not with fit_log")
+        raise InputError("new cells need a model that was fitted to counts, not with fit_log")
     positions = _match_genes(result.reference["shares"].index, cells.matrix.genes)
     columns = positions[result.reference["columns"]]
     if (columns < 0).mean() > 0.5:
         missing = result.states.columns[columns < 0]
         raise InputError(f"most of the model's genes are missing from the data: {some(missing)}")
-    sizes = cells.sizes
+    counts, sizes = cells.counts(np.maximum(columns, 0)), cells.sizes
     if not cells.sizes_given:  # the library that the cell would have on the fitted genes
         shared = np.isin(np.arange(len(cells.matrix.genes)), positions)
         covered = result.reference["shares"].to_numpy()[positions >= 0].sum()
-        sizes = np.maximum(cells.matrix.values @ shared.astype(float), 1) / covered
-    batches = pd.Index(result.reference["batches"]).get_indexer(cells.batch_names)[cells.batches]
-    counts, blocks = cells.counts(np.maximum(columns, 0)), []
-    for start in range(0, len(counts), _CELLS_AT_ONCE):
-        rows = slice(start, start + _CELLS_AT_ONCE)
-        contrast = _contrast(result, counts[rows], sizes[rows], batches[rows])
-        contrast[:, np.flatnonzero(columns < 0)] = 0  # a missing gene says nothing
-        blocks.append(_probabilities(result, contrast))
-    return np.vstack(blocks)
+        sizes = np.maximum(cells.matrix.values @ shared.astype(np.float32), 1) / covered
+    if emission := result.reference["emission"]:
+        batches = pd.Index(result.reference["batches"]).get_indexer(cells.batch_names)
+        contrast = CountEmission(**emission).contrast(counts, sizes, batches[cells.batches])
+    else:
+        model = PaperModel(log_counts(counts), np.log(sizes), Priors())
+        contrast = model.likelihood(_typical_parameters(result)).contrast
+    return np.where(columns < 0, np.nan, contrast[:, : len(columns)])
+
+
+def _typical_parameters(result: Result) -> dict[str, np.ndarray]:
+    """The paper's emission at its posterior medians. The count model's emission is fixed."""
+    if "g" not in result.variables:
+        return {}
+    g, delta, variance_0, variance_1, gamma1, gamma2 = (
+        np.median(result.variables[name][1], axis=(0, 1)).astype(float)
+        for name in ("g", "delta", "sigma0_sq", "sigma1_sq", "gamma1", "gamma2")
+    )
+    genes = np.array([g, delta, np.log(variance_0), np.log(variance_1)])
+    return {"genes": genes, "dropout": np.array([[gamma1], [gamma2]])}
 
 
 def _match_genes(fitted: pd.Index, given: pd.Index) -> np.ndarray:
@@ -73,40 +132,6 @@ def _match_genes(fitted: pd.Index, given: pd.Index) -> np.ndarray:
     single = np.flatnonzero(~given.duplicated(keep=False))  # a repeated name matches nothing
     found = given[single].get_indexer(fitted)
     return np.where((found < 0) | fitted.duplicated(keep=False), -1, np.append(single, -1)[found])
-
-
-def _contrast(
-    result: Result, counts: np.ndarray, sizes: np.ndarray, batches: np.ndarray
-) -> np.ndarray:
-    if emission := result.reference["emission"]:
-        return CountEmission(**emission).contrast(counts, sizes, batches)
-    mean = {
-        name: draws.mean(axis=(0, 1), dtype=float) for name, (_, draws) in result.variables.items()
-    }
-    variances = [
-        np.median(result.variables[name][1], axis=(0, 1)) for name in ("sigma0_sq", "sigma1_sq")
-    ]
-    genes = np.vstack([mean["g"], mean["delta"], np.log(variances)])
-    x = pad(log_counts(counts), np.nan)
-    likelihood = Likelihood.empty(*x.shape)
-    evaluate(x, np.log([sizes]), genes, np.array([[mean["gamma1"]], [mean["gamma2"]]]), likelihood)
-    return likelihood.contrast
-
-
-def _probabilities(result: Result, contrast: np.ndarray) -> np.ndarray:
-    """The sampler's label step for a cell from outside, averaged over draws."""
-    n_clusters, alpha = result.labels.max() + 1, result.variables["concentration"][1].mean()
-    probabilities, used = (
-        np.zeros((len(contrast), n_clusters + 1)),
-        result.draws.thinned(_DRAWS_USED),
-    )
-    for components, rho in used:
-        sizes = np.bincount(components)
-        means = pad(np.vstack([rho, sizes @ rho / sizes.sum()]).clip(-LARGEST_LEVEL, LARGEST_LEVEL))
-        scores = _log_predictives(means, contrast) + np.log([*sizes, alpha])
-        cluster = [*contingency(components, result.labels).argmax(axis=1), n_clusters]
-        probabilities += softmax(scores, axis=1) @ np.eye(n_clusters + 1)[cluster]
-    return probabilities / len(used)
 
 
 @kernel

@@ -34,6 +34,3 @@ def update_concentration(model: Model, state: State, rng: np.random.Generator) -
 def draw_on_probabilities(model: Model, state: State, rng: np.random.Generator) -> None:
     """Draw π from the tables, for the moves that condition on it and for the record."""
     state.level, state.rho = draw_levels(state.clusters, rng)
-
-
-PARTITION_MOVES = (update_partition, update_concentration, draw_on_probabilities)

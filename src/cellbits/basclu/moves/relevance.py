@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cellbits.basclu.clusters import Clusters, at
+from cellbits.basclu.clusters import Clusters, at, reweigh
 from cellbits.basclu.fastmath import log
 from cellbits.basclu.lanes import WIDTH, add_to, load, spread
 from cellbits.basclu.state import State
@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
 def update_relevance(model: "CountModel", state: State, rng: np.random.Generator) -> None:
     """Draw each gene's class with its levels summed out, then the classes' shares among genes."""
-    ratios = model.class_weights / state.clusters.weights
+    old_weights = state.clusters.weights.copy()
+    ratios = model.class_weights / old_weights
     scores = _log_evidence_ratios(state.clusters, ratios)[:, : model.n_genes].T
     scores += np.log(state.parameters["class_shares"]) + rng.gumbel(size=scores.shape)
     classes = scores.argmax(axis=1)
     shares = rng.dirichlet(1 + np.bincount(classes, minlength=scores.shape[1]))
     state.parameters.update(classes=classes, class_shares=shares)
     model.set_prior(state)
+    reweigh(state.clusters, state.clusters.weights / old_weights)
 
 
 @kernel

@@ -1,0 +1,90 @@
+"""Each move on the partition, alone, against the exact posterior over all 52 partitions of 5 cells."""
+
+from collections import Counter
+from math import factorial
+
+import numpy as np
+import pytest
+from numpy.polynomial import Polynomial
+
+from cellbits.basclu.clusters import new_clusters, tabulate
+from cellbits.basclu.count_model import GRID
+from cellbits.basclu.lanes import pad
+from cellbits.basclu.levels import place_levels
+from cellbits.basclu.moves.labels import reassign_cells
+from cellbits.basclu.moves.split_merge import split_or_merge
+
+ALPHA, BETA = 1.3, 0.6
+CONTRAST = np.array(
+    [
+        [0.9, 0.8, -0.9, 0.3, 0.99, -0.6],
+        [0.7, 0.9, -0.5, -0.8, 0.9, -0.9],
+        [-0.9, 0.2, 0.9, 0.9, -0.7, 0.0],
+        [-0.6, -0.9, 0.95, 0.5, -0.9, 0.8],
+        [0.1, -0.8, -0.3, 0.9, 0.6, 0.9],
+    ]
+)
+DISCRETE = np.array([0.3, *GRID])
+DISCRETE_WEIGHTS = np.array([0.6, *np.full(len(GRID), 0.4 / len(GRID))])
+
+
+def partitions(n):
+    if n == 0:
+        return [()]
+    return [(*rest, k) for rest in partitions(n - 1) for k in range(max(rest, default=-1) + 2)]
+
+
+def evidence(contrast, continuous):
+    """E ∏ (1 + ρ u) for one gene, as a polynomial in q = 1 − π, with E qⁿ = β / (β + n)."""
+    product = np.prod([Polynomial([1 + u, -2 * u]) for u in contrast])
+    if continuous:
+        return product.coef @ (BETA / (BETA + np.arange(len(product.coef))))
+    return DISCRETE_WEIGHTS @ product(1 - DISCRETE)
+
+
+def exact_posterior(continuous):
+    weights = {}
+    for labels in partitions(len(CONTRAST)):
+        weights[labels] = 1.0
+        for k in set(labels):
+            members = CONTRAST[np.equal(labels, k)]
+            weights[labels] *= ALPHA * factorial(len(members) - 1)
+            weights[labels] *= np.prod([evidence(gene, continuous) for gene in members.T])
+    return {labels: weight / sum(weights.values()) for labels, weight in weights.items()}
+
+
+def distance_from_exact(move, continuous, alpha=ALPHA, n=100_000):
+    rng, contrast = np.random.default_rng(0), pad(CONTRAST)
+    if continuous:
+        clusters = new_clusters(np.zeros(5, int), np.full((8, 16), 1 / 8, np.float32))
+        clusters.shifts[:] = rng.random(clusters.shifts.shape)
+        place_levels(clusters, 0, 1, BETA)
+    else:
+        weights = np.repeat(np.float32(DISCRETE_WEIGHTS[:, None]), 16, axis=1)
+        clusters = new_clusters(np.zeros(5, int), weights, 2 * DISCRETE[:, None] - 1)
+    seen = Counter()
+    for step in range(n):
+        if step % 100 == 0:
+            tabulate(clusters, contrast)
+        move(clusters, contrast, alpha, BETA * continuous, rng)
+        seen[clusters.labels.tobytes()] += 1
+    error = exact_posterior(continuous)
+    for labels, count in seen.items():
+        first_seen = {}
+        error[
+            tuple(
+                first_seen.setdefault(k, len(first_seen)) for k in np.frombuffer(labels, np.int32)
+            )
+        ] -= count / n
+    return np.abs([*error.values()]).sum() / 2
+
+
+@pytest.mark.parametrize("continuous", [True, False], ids=["paper", "counts"])
+@pytest.mark.parametrize("move", [reassign_cells, split_or_merge], ids=["labels", "split_merge"])
+def test_partition_frequencies_match_enumeration(move, continuous):
+    assert distance_from_exact(move, continuous) < 0.025
+
+
+@pytest.mark.parametrize("move", [reassign_cells, split_or_merge], ids=["labels", "split_merge"])
+def test_the_comparison_notices_a_slightly_wrong_move(move):
+    assert distance_from_exact(move, True, alpha=1.2 * ALPHA) > 0.04

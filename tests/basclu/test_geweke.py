@@ -1,0 +1,215 @@
+"""Geweke's joint-distribution test.
+
+Sweeps alternate with fresh data drawn from the parameters. If every move is right, the parameters
+then follow their prior, which is simulated here directly and with no code of the sampler's.
+"""
+
+import numpy as np
+import pytest
+
+from cellbits.basclu import Priors
+from cellbits.basclu.chains import sweep
+from cellbits.basclu.count_model import RELEVANCE, CountModel
+from cellbits.basclu.gaussian import log_detection
+from cellbits.basclu.lanes import pad
+from cellbits.basclu.moves import dropout, genes
+from cellbits.basclu.paper_model import N_LEVELS, PaperModel
+from cellbits.basclu.profiles import Profiles
+from cellbits.basclu.proposals import Proposal, propose
+from cellbits.basclu.simulation import draw_log_counts
+
+N, G = 5, 2
+S = np.linspace(-0.5, 0.5, N)
+# Tight enough to have the moments that are compared, and no two constants alike.
+P = Priors(
+    a_l=3, b_l=2, a_p=5, b_p=4, m_g=0.3, d_g_sq=0.4, a_g=6, b_g=3, alpha_delta=3, alpha_0=5,
+    alpha_1=4, a_d=8, b_d=2.5, nu_1=-0.6, tau_1_sq=0.2, nu_2=0.2, tau_2_sq=0.3, a_s=7, b_s=2,
+)  # fmt: skip
+LARGEST_Z = 4.0
+
+
+def chinese_restaurant(alpha, rng):
+    labels = [0]
+    for n in range(1, N):
+        opens = rng.random() < alpha / (alpha + n)
+        labels.append(max(labels) + 1 if opens else labels[rng.integers(n)])
+    return np.array(labels)
+
+
+def partition_statistics(labels, alpha):
+    return {
+        "concentration": alpha,
+        "clusters": labels.max() + 1,
+        "clusters × concentration": (labels.max() + 1) * alpha,
+        "first two together": labels[0] == labels[1],
+    }
+
+
+def largest_z(independent, chained):
+    scores = {}
+    for name in independent[0]:
+        a, b = (np.array([row[name] for row in rows], float) for rows in (independent, chained))
+        batches = b.reshape(40, -1).mean(axis=1)
+        error = np.sqrt(a.var() / len(a) + batches.var(ddof=1) / len(batches))
+        scores[name] = abs(a.mean() - b.mean()) / error
+    return max((score, name) for name, score in scores.items())
+
+
+def paper_prior(rng, random_sizes):
+    p = {
+        "concentration": rng.gamma(P.a_l) / P.b_l,
+        "beta_pi": rng.gamma(P.a_p) / P.b_p,
+        "nu_g": rng.normal(P.m_g, np.sqrt(P.d_g_sq)),
+        "tau_g_sq": P.b_g / rng.gamma(P.a_g),
+        **{name: rng.gamma(P.a_d) / P.b_d for name in ("beta_delta", "beta_0", "beta_1")},
+        "dropout": rng.normal([[P.nu_1], [P.nu_2]], np.sqrt([[P.tau_1_sq], [P.tau_2_sq]])),
+    }
+    p["genes"] = np.array(
+        [
+            rng.normal(p["nu_g"], np.sqrt(p["tau_g_sq"]), G),
+            rng.gamma(P.alpha_delta, size=G) / p["beta_delta"],
+            np.log(p["beta_0"] / rng.gamma(P.alpha_0, size=G)),
+            np.log(p["beta_1"] / rng.gamma(P.alpha_1, size=G)),
+        ]
+    )
+    if random_sizes:
+        p["tau_s_sq"] = P.b_s / rng.gamma(P.a_s)
+        p["s"] = rng.normal(S.mean(), np.sqrt(p["tau_s_sq"]), (1, N))
+    labels = chinese_restaurant(p["concentration"], rng)
+    return p, labels, rng.beta(1, p["beta_pi"], (labels.max() + 1, G))
+
+
+def paper_data(p, labels, pi, rng):
+    g, delta, log_0, log_1 = p["genes"]
+    z, s = rng.random((N, G)) < pi[labels], p.get("s", S).ravel()
+    return draw_log_counts(z, s, g, delta, np.exp(log_0), np.exp(log_1), *p["dropout"][:, 0], rng)[
+        1
+    ]
+
+
+def paper_statistics(p, labels, pi, x):
+    """The parameters, their squares, and products with the data, which a move must not loosen."""
+    values = {
+        name: value for name, value in p.items() if np.ndim(value) == 0 and name != "log_detection"
+    }
+    values |= dict(zip(["g", "delta", "log σ₀²", "log σ₁²"], p["genes"][:, 0], strict=True))
+    values |= {"γ₁": p["dropout"][0, 0], "γ₂": p["dropout"][1, 0], "π": pi[labels[0], 0]}
+    if "s" in p:
+        values |= {"s": p["s"][0, 0], "mean s": p["s"].mean()}
+    residual = np.nan_to_num(x - p.get("s", S).reshape(N, 1) - p["genes"][0])
+    return (
+        values
+        | {f"{name} squared": value**2 for name, value in values.items()}
+        | partition_statistics(labels, p["concentration"])
+        | {
+            "π × β": pi[labels].mean() * p["beta_pi"],
+            "residual squared": np.mean(residual**2),
+            "residual × π": np.mean(residual * pi[labels]),
+            "dropouts × γ₂": np.isnan(x).mean() * p["dropout"][1, 0],
+        }
+    )
+
+
+def paper_geweke(random_sizes, n):
+    rng, independent, chained = np.random.default_rng(0), [], []
+    for _ in range(n):
+        drawn = paper_prior(rng, random_sizes)
+        independent.append(paper_statistics(*drawn, paper_data(*drawn, rng)))
+    p, labels, pi = drawn
+    centres = {
+        "genes": np.repeat([[0.0], [1.2], [0.0], [0.0]], G, axis=1),
+        "dropout": np.zeros((2, 1)),
+    }
+    centres |= {"s": np.zeros((1, N))} if random_sizes else {}
+    proposals = {name: Proposal.around(centre, 0.5)._asdict() for name, centre in centres.items()}
+    for _ in range(n):
+        x = paper_data(p, labels, pi, rng)
+        model = PaperModel(x, S, P, random_sizes)
+        state = model.restore(
+            {
+                "labels": labels,
+                "shifts": pad(N_LEVELS * (1 - pi) ** p["beta_pi"] % 1, 0.5),
+                "parameters": p | {"log_detection": log_detection(model.seen, p["dropout"])},
+                "proposals": proposals,
+            }
+        )
+        sweep(model, state, rng)
+        p, labels, pi = (
+            state.parameters,
+            state.clusters.labels,
+            (1 + state.rho[:, :G].astype(float)) / 2,
+        )
+        chained.append(paper_statistics(p, labels, pi, x))
+    return largest_z(independent, chained)
+
+
+@pytest.mark.parametrize("random_sizes", [False, True])
+def test_the_papers_sweep_keeps_the_joint_distribution(random_sizes):
+    score, name = paper_geweke(random_sizes, 10_000)
+    assert score < LARGEST_Z, name
+
+
+@pytest.mark.parametrize("module", [genes, dropout], ids=["genes", "dropout"])
+def test_a_move_that_forgets_its_proposal_density_is_noticed(module, monkeypatch):
+    def uncorrected(values, centre, root, rng):
+        return propose(values, centre, root, rng)[0], np.log(rng.random(values.shape[1]))
+
+    monkeypatch.setattr(module, "propose", uncorrected)
+    assert paper_geweke(False, 2000)[0] > LARGEST_Z
+
+
+def count_geweke(n, moves=None):
+    """The emission here shows each bit rightly nine times in ten."""
+    rng, n_genes = np.random.default_rng(0), 6
+    groups = np.zeros(N, int)
+    model = CountModel(
+        pad(rng.uniform(-1, 1, (N, n_genes))),
+        Profiles(np.zeros((N, n_genes)), None, groups, groups),
+        P,
+    )
+    model.moves, usual = moves or model.moves, model.levels[0, :n_genes]
+
+    def data(labels, rho):
+        return np.where(rng.random((N, n_genes)) < (1 + 0.8 * rho[labels]) / 2, 0.8, -0.8)
+
+    def statistics(p, labels, rho, contrast):
+        departed = np.mean(rho[labels] != usual, axis=0)
+        return partition_statistics(labels, p["concentration"]) | {
+            "relevance": RELEVANCE[p["classes"]].mean(),
+            "share": p["class_shares"][-1],
+            "share × class": p["class_shares"][p["classes"]].mean(),
+            "departed × relevance": departed @ RELEVANCE[p["classes"]],
+            "contrast × ρ": np.mean(contrast * rho[labels]),
+            "alike × together": contrast[0] @ contrast[1] * (labels[0] == labels[1]),
+        }
+
+    independent, chained = [], []
+    for _ in range(n):
+        p = {"concentration": rng.gamma(P.a_l) / P.b_l, "class_shares": rng.dirichlet(np.ones(4))}
+        p["classes"] = rng.choice(4, n_genes, p=p["class_shares"])
+        labels = chinese_restaurant(p["concentration"], rng)
+        shape = (labels.max() + 1, n_genes)
+        departs = rng.random(shape) < RELEVANCE[p["classes"]]
+        rho = model.levels[departs * rng.integers(1, 16, shape), np.arange(n_genes)]
+        independent.append(statistics(p, labels, rho, data(labels, rho)))
+    state = model.restore({"labels": labels, "shifts": 0, "parameters": p, "proposals": {}})
+    for _ in range(n):
+        contrast = state.likelihood.contrast[:, :n_genes]
+        contrast[:] = data(labels, rho)
+        sweep(model, state, rng)
+        labels, rho = state.clusters.labels, state.rho[:, :n_genes]
+        chained.append(statistics(state.parameters, labels, rho, contrast))
+    return largest_z(independent, chained)
+
+
+def test_the_count_models_sweep_keeps_the_joint_distribution():
+    score, name = count_geweke(10_000)
+    assert score < LARGEST_Z, name
+
+
+def test_classes_drawn_after_the_on_probabilities_are_noticed():
+    """A move that sums π out makes an earlier draw of π stale."""
+    partition, relevance, concentration, on_probabilities = CountModel.moves
+    assert (
+        count_geweke(4000, (partition, concentration, on_probabilities, relevance))[0] > LARGEST_Z
+    )
