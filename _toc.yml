@@ -29,6 +29,7 @@ parts:
       - file: notebooks/boolode
       - file: notebooks/retina
       - file: notebooks/blood
+      - file: notebooks/joining
   - caption: Manual
     chapters:
       - file: book/install

@@ -8,7 +8,7 @@ from scipy import stats
 from cellbits import InputError, networks
 from cellbits.scboolseq import pool_cells
 from cellbits.workflows.cells_to_network import describe_differentiation
-from cellbits.workflows.cluster_states import cluster_states
+from cellbits.workflows.cluster_states import cluster_states, midpoint_states
 from cellbits.workflows.enrichment import enrichment
 from cellbits.workflows.trajectories import paths_from_root, representative_cells
 
@@ -82,3 +82,9 @@ def test_cluster_states_extend_the_sum_rule():
     np.testing.assert_array_equal(states, pool_cells(bits, model.labels_, rule="sum"))
     model.states_ = 0.4 + 0.2 * bits
     assert cluster_states(model, ["one"] * 21).isna().all(axis=None)
+
+
+def test_midpoint_states_see_through_dropout():
+    expression = pd.DataFrame({"rare": [9, 0, 0, 0, 0, 0], "graded": [1, 1, 4, 4, 5, 5]})
+    states = midpoint_states(expression, list("aabbcc"))
+    assert states.to_dict("list") == {"rare": [1, 0, 0], "graded": [0, 1, 1]}

@@ -94,6 +94,30 @@ def plot_model(
 
 
 @styled
+def plot_cell_types(
+    points: Any, labellings: Mapping[str, pd.Series], pseudotime: pd.Series
+) -> Figure:
+    """Cells under each titled labelling, in shared colours with NaN in grey, then by pseudotime."""
+    fig, axes = figure(1, len(labellings) + 1, height=3.3)
+    names = sorted(pd.concat(labellings.values()).dropna().unique())
+    key = dict(zip(names, colours(len(names)), strict=True))
+    x, y = np.asarray(points)[:, :2].T
+    for ax, (title, labels) in zip(axes, labellings.items(), strict=False):
+        order = np.argsort(labels.notna().to_numpy(), kind="stable")
+        shades = [key.get(label, LIGHT) for label in labels.iloc[order]]
+        ax.scatter(x[order], y[order], c=shades, s=4, linewidths=0)
+        ax.set(title=title, xticks=[], yticks=[])
+    drawn = axes[-1].scatter(x, y, c=pseudotime, s=4, linewidths=0)
+    axes[-1].set(title="pseudotime", xticks=[], yticks=[])
+    fig.colorbar(drawn, shrink=0.8)
+    handles = [Patch(color=colour, label=name) for name, colour in key.items()]
+    fig.legend(
+        handles=handles, loc="outside lower center", ncols=6, columnspacing=1, handlelength=1
+    )
+    return fig
+
+
+@styled
 def plot_frequencies(frequencies: Mapping[str, pd.Series], n_networks: int) -> Figure:
     """How many genes, or edges, appear in one network of an ensemble, in two, and so on."""
     fig, axes = figure(1, len(frequencies), height=2.6, squeeze=False)
@@ -142,7 +166,10 @@ def _draw_graph(ax: Axes, edges: pd.DataFrame) -> None:
     apart = max((max(row.values()) for row in distances.values()), default=0) / 2 + 1
     lengths = {a: {b: distances[a].get(b, apart) for b in graph} for a in graph}
     places = nx.kamada_kawai_layout(graph, dist=lengths) if len(graph) else {}
-    named = set(graph if small else edges["source"].value_counts().index[:20])
+    named = list(graph) if small else []
+    for node in [] if small else edges["source"].value_counts().index[:20]:
+        if all((abs(places[node] - places[other]) > (0.15, 0.07)).any() for other in named):
+            named.append(node)
     marks = {}
     for node, (x, y) in places.items():
         if node in named:
@@ -174,10 +201,11 @@ def _draw_graph(ax: Axes, edges: pd.DataFrame) -> None:
         arrow = FancyArrowPatch(
             places[source],
             places[target],
-            arrowstyle="-|>" if sign > 0 else "|-|,widthA=0,widthB=0.35",
+            arrowstyle="-|>" if sign > 0 else "|-|,widthA=0,widthB=0.4",
             connectionstyle=f"arc3,rad={0.1 if sign > 0 else 0.22}",
             patchA=marks[source].get_bbox_patch() if source in marks else None,
             patchB=marks[target].get_bbox_patch() if target in marks else None,
+            shrinkB=4 if small else 2,
             mutation_scale=10 if small else 6,
             zorder=4 if small else 1,
             **style,

@@ -54,7 +54,7 @@ def plot_against_dropout(scores: pd.DataFrame, measures: Mapping[str, str]) -> F
             ax.label_outer()
         column[0].set_title(f"{sampler} sampler")
     fig.supxlabel("dropout: the share of on bits with no count")
-    fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
+    fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return fig
 
 

@@ -17,7 +17,7 @@ from cellbits.scboolseq import pool_cells, scBoolSeq
 from cellbits.studies.fidelity import with_sampler
 from cellbits.studies.metrics import ari
 from cellbits.studies.store import Study
-from cellbits.workflows.cluster_states import cluster_states
+from cellbits.workflows.cluster_states import cluster_states, midpoint_states
 from cellbits.workflows.references import load_expression
 from cellbits.workflows.synthetic_cells import synthesize_cells
 
@@ -110,8 +110,7 @@ def answer(method: str, *trial_settings: Any) -> Answer:
     elif method.endswith("detection"):
         bits = (trial.counts > 0).astype(float)
     else:
-        means = expression.to_df().groupby(given).transform("mean")
-        bits = (means > (means.min() + means.max()) / 2).astype(float)
+        bits = midpoint_states(expression, given).loc[given.astype(str)].set_axis(trial.bits.index)
     return Answer(free, given, bits, pool_cells(bits, given, rule="sum").rename(index=str))
 
 
@@ -213,7 +212,7 @@ JOINING = Study(
     grid={
         "sampler": ["ranked", "paper"],
         "depth": [1.0, 0.2, 0.05, 0.015],
-        "replicate": range(5),
+        "replicate": range(4),
         "method": METHODS,
     },
     settings={"reference": "zeisel", "n_cells": 80},

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cellbits.errors import InputError
+from cellbits.preprocess.matrix import as_matrix, dense
 from cellbits.scboolseq.pooling import labels_for
 
 if TYPE_CHECKING:
@@ -28,3 +29,16 @@ def cluster_states(model: "BasClu", labels: Any = None, *, threshold: float = 0.
     share = on.groupby(groups.to_numpy()).mean()
     bits = np.select([share > threshold, share < 1 - threshold], [1.0, 0.0], np.nan)
     return pd.DataFrame(bits, share.index.astype(str).rename("state"), on.columns)
+
+
+def midpoint_states(expression: Any, labels: Any) -> pd.DataFrame:
+    """A row a cluster: 1 where a gene's mean log expression is in the upper half of its range.
+
+    The range is that of the clusters' means. Unlike :func:`cluster_states`, this withstands heavy
+    dropout; but it splits every gene, so give it only genes known to differ between clusters.
+    """
+    matrix = as_matrix(expression)
+    cells = pd.DataFrame(dense(matrix.values), matrix.cells, matrix.genes)
+    means = cells.groupby(labels_for(cells.index, labels).to_numpy()).mean()
+    bits = (means > (means.min() + means.max()) / 2).astype(float)
+    return bits.rename(index=str).rename_axis("state")
