@@ -1,4 +1,4 @@
-"""Each move on the partition, alone, against the exact posterior over all 52 partitions of 5 cells."""
+"""Each move on the partition, alone, against the exact posterior of 5 cells' 52 partitions."""
 
 from collections import Counter
 from math import factorial

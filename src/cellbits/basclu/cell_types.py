@@ -30,6 +30,9 @@ class Rule(NamedTuple):
 
     #: A split must exceed the bound for independent Gaussian genes by this factor.
     above_noise: float = 1.1
+    #: Where there is clear structure, genes are seldom independent within types. So the factor
+    #: rises to half that of the clearest split, up to this.
+    above_correlated_noise: float = 1.7
     fewest_cells: int = 5
     #: A substantial split has this part of the mean share of the splits before it.
     substantial: float = 0.16
@@ -38,11 +41,8 @@ class Rule(NamedTuple):
     distinct: float = 1.3
     #: Types account for the components if they explain this share.
     complete: float = 0.95
-    #: If they do not, a substantial split must also have this share, ...
+    #: If they do not, a substantial split must also have this share.
     resolution: float = 0.02
-    #: ... and genes are not independent within types, so the factor over noise rises to half that
-    #: of the clearest split, up to this.
-    above_correlated_noise: float = 1.7
 
 
 class Splits(NamedTuple):
@@ -63,10 +63,12 @@ def group_components(
     if len(sizes) == 1:
         return np.zeros(1, int), np.empty((0, 4))
     centres, splits = measure_splits(profiles, labels)
-    types, explained = _descend(splits, rule, rule.above_noise, 0.0)
+    raised = np.clip(splits.over_noise.max() / 2, rule.above_noise, rule.above_correlated_noise)
+    clear = splits.over_noise > raised
+    distinct = (splits.over_noise > rule.above_noise) & (splits.distance >= rule.distinct)
+    types, explained = _descend(splits, clear | distinct, rule, 0.0)
     if explained < rule.complete:
-        raised = np.clip(splits.over_noise.max() / 2, rule.above_noise, rule.above_correlated_noise)
-        types, _ = _descend(splits, rule, raised, rule.resolution)
+        types, _ = _descend(splits, clear, rule, rule.resolution)
     return types, component_tree(centres, sizes, types)
 
 
@@ -78,12 +80,12 @@ def component_tree(
 
 
 def _descend(
-    splits: Splits, rule: Rule, above_noise: float, least_share: float
+    splits: Splits, beats_noise: np.ndarray, rule: Rule, least_share: float
 ) -> tuple[np.ndarray, float]:
     """The leaves' types, and the share that they explain."""
     n = len(splits.share) + 1
     real = np.zeros(2 * n - 1, bool)
-    real[n:] = (splits.over_noise > above_noise) & (splits.fewer_cells >= rule.fewest_cells)
+    real[n:] = beats_noise & (splits.fewer_cells >= rule.fewest_cells)
     for node, (small, _) in enumerate(splits.children, n):
         real[node] |= real[small]  # a branch with real structure inside it is not noise
     types, n_types, explained = np.zeros(2 * n - 1, int), 1, 0.0
@@ -92,9 +94,8 @@ def _descend(
         (small, large), node, share = splits.children[t], n + t, splits.share[t]
         types[small] = types[large] = types[node]
         substantial = share >= max(rule.substantial * explained / n_types, least_share)
-        if real[node] and (
-            (divisible[node] and substantial) or splits.distance[t] >= rule.distinct
-        ):
+        far = splits.distance[t] >= rule.distinct
+        if real[node] and (far or (substantial and divisible[node])):
             types[small], n_types, explained = n_types, n_types + 1, explained + share
             divisible[small], divisible[large] = True, divisible[node]
         elif not real[node]:  # a few stray cells must not hide the types beneath them

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cellbits.basclu.priors import Priors
 from cellbits.errors import InputError
-from cellbits.preprocess.counts import check_counts, library_sizes
+from cellbits.preprocess.counts import check_counts, detected_genes, library_sizes
 from cellbits.preprocess.matrix import Matrix, as_matrix, dense, is_anndata, some
 
 #: Cells × selected genes. Each entry costs some 24 bytes while a fit runs.
@@ -26,6 +26,8 @@ class Cells(NamedTuple):
     sizes_given: bool
     batches: np.ndarray
     batch_names: np.ndarray
+    #: The technical measure that the count model regresses out.
+    quality: np.ndarray
 
     def counts(self, columns: np.ndarray) -> np.ndarray:
         """Some genes' counts, in one form whatever the user's was."""
@@ -51,7 +53,9 @@ def read_cells(data: Any, layer: str | None, sizes: Any, batch: Any) -> Cells:
     names, batches = group_codes(batch, "batches")
     if len(names) > MOST_BATCHES:
         raise InputError(f"there are {len(names):,} batches, over the limit of {MOST_BATCHES}")
-    return Cells(matrix, totals, sizes is not None, batches, names)
+    # In data cut to some genes, how many a cell detects says more of its type than of its quality.
+    quality = np.log(detected_genes(matrix.values) if sizes is None else totals)
+    return Cells(matrix, totals, sizes is not None, batches, names, quality)
 
 
 def read_logs(x: Any, s: Any, layer: str | None, genes: Any) -> tuple[Matrix, np.ndarray]:

@@ -12,7 +12,6 @@ from cellbits.basclu.paper_model import PaperModel
 from cellbits.basclu.priors import Priors
 from cellbits.basclu.profiles import adjusted_profiles
 from cellbits.errors import InputError
-from cellbits.preprocess.counts import detected_genes
 from cellbits.preprocess.selection import excess_variance_genes, most_variable_genes, target_size
 
 
@@ -33,7 +32,7 @@ def select_genes(cells: Cells, preset: str, n_genes: int | None, genes: Any) -> 
     if genes is not None:
         columns = named_genes(matrix, genes)
         check_shape(n_cells, len(columns))
-        if not matrix.values[:, columns].count_nonzero():
+        if not cells.counts(columns).any():
             raise InputError("none of the listed genes is detected in any cell")
         return columns
     # With few cells, more genes both help and cost little.
@@ -57,11 +56,8 @@ def count_problem(cells: Cells, columns: np.ndarray, priors: Priors) -> Problem:
     counts = cells.counts(columns)
     order = shuffled_order(counts, cells.sizes)
     counts, sizes, batches = counts[order], cells.sizes[order], cells.batches[order]
-    # In data cut to some genes, how many of them a cell detects says more of its type than of
-    # its quality.
-    quality = sizes if cells.sizes_given else detected_genes(cells.matrix.values)[order]
     logs = counts * (target_size(sizes) / sizes).astype(np.float32)[:, None]
-    profiles = adjusted_profiles(np.log1p(logs, out=logs), np.log(quality), batches)
+    profiles = adjusted_profiles(np.log1p(logs, out=logs), cells.quality[order], batches)
     emission = fit_emission(counts, sizes, batches, profiles)
     model = CountModel(emission.contrast(counts, sizes, batches), profiles, priors)
     return Problem(model, order, int(np.clip(1e8 / counts.size, 50, 320)), emission._asdict())
