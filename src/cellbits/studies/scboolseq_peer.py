@@ -1,9 +1,8 @@
 """Our scBoolSeq beside the authors' package: categories, bits, synthetic data and time."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from cellbits.scboolseq import scBoolSeq
 from cellbits.studies import fidelity
 from cellbits.studies.gene_shapes import REFERENCES
 from cellbits.studies.store import Study
+from cellbits.studies.timing import best_time
 from cellbits.workflows.references import load_expression
 
 PEER = "scboolseq 2.3.4"
@@ -91,16 +91,6 @@ def _scores(model: Any, expression: pd.DataFrame, states: pd.DataFrame) -> dict[
         "zeros_all_off": (draw(few * 0) == 0).to_numpy().mean(),
         "zeros_all_on": (draw(few * 0 + 1) == 0).to_numpy().mean(),
     }
-
-
-def best_time(call: Callable[[], Any], repeats: int) -> float:
-    """The shortest wall time of some calls."""
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        call()
-        times.append(perf_counter() - start)
-    return min(times)
 
 
 def time_both(reference: str, n_genes: int) -> pd.DataFrame:

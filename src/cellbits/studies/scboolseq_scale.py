@@ -1,11 +1,8 @@
 """How scBoolSeq's time and memory grow, up to a million cells on disk."""
 
-import subprocess
-import sys
 import tracemalloc
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -15,18 +12,9 @@ from scipy import sparse
 from cellbits.io import write_matrix
 from cellbits.scboolseq import scBoolSeq
 from cellbits.studies.fidelity import random_states
-from cellbits.studies.scboolseq_peer import best_time
 from cellbits.studies.store import Study
+from cellbits.studies.timing import COMMAND, best_time, run_measured
 from cellbits.workflows.references import load_expression
-
-# Run from a small process, because a child's peak memory starts at its parent's.
-_MEASURE = """
-import resource, subprocess, sys
-command = [sys.executable, "-c", "from cellbits.cli import main; exit(main())", *sys.argv[1:]]
-subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak if sys.platform == "darwin" else peak * 1024)
-"""
 
 
 def growth(size: str) -> pd.DataFrame:
@@ -63,15 +51,11 @@ def binarize_large_file(n_cells: int) -> pd.DataFrame:
         write_matrix(counts, reference)
         references: dict[str, list[Any]] = {"itself": [], "paul15": ["--reference", reference]}
         for name, options in references.items():
-            start = perf_counter()
-            peak = subprocess.check_output(
-                [sys.executable, "-c", _MEASURE, "binarize", cells, "-o", bits, *options]
-            )
+            measured = run_measured(COMMAND, "binarize", cells, "-o", bits, *options)
             rows.append(
                 {
                     "reference": name,
-                    "seconds": perf_counter() - start,
-                    "peak_gb": int(peak) / 1e9,
+                    **measured,
                     "input_gb": cells.stat().st_size / 1e9,
                     "output_gb": bits.stat().st_size / 1e9,
                 }
