@@ -34,15 +34,18 @@ class Diagram(NamedTuple):
     first_reader: np.ndarray
 
 
-def compile_rules(rules: Mapping[str, Rule]) -> Diagram:
-    """The diagram of a network in which every regulator has a rule."""
+def compile_rules(rules: Mapping[str, Rule], *, subcubes: bool = True) -> Diagram:
+    """The diagram of a network in which every regulator has a rule.
+
+    Without ``subcubes`` it is always small, but exact only on single states.
+    """
     position = {name: index for index, name in enumerate(rules)}
     tests = [(0, 0, 0), (0, 1, 1)]
     roots, first = [], [len(tests)]
     readers: list[list[int]] = [[] for _ in rules]
     for index, (name, rule) in enumerate(rules.items()):
         try:
-            roots.append(_add_rule(rule, 0, 1, tests, position, {}))
+            roots.append(_add_rule(rule, 0, 1, tests, position, {} if subcubes else None))
         except (OverflowError, RecursionError) as error:
             raise InputError(
                 f"the rule of {name} has too many regulators that both activate and inhibit it"
@@ -61,7 +64,7 @@ def _add_rule(
     if_true: int,
     tests: list[tuple[int, int, int]],
     position: Mapping[str, int],
-    splits: dict[tuple[Rule, int, int], int],
+    splits: dict[tuple[Rule, int, int], int] | None,
 ) -> int:
     """Append the tests that decide ``rule``, and return the one to start from."""
     if isinstance(rule, bool):
@@ -71,10 +74,9 @@ def _add_rule(
         tests.append((position[rule.name], *exits))
         return len(tests) - 1
     key = (rule, if_false, if_true)
-    if key in splits:
+    if splits and key in splits:
         return splits[key]
-    name = _conflicting_regulator(rule)
-    if name is None:
+    if splits is None or (name := _conflicting_regulator(rule)) is None:
         start = if_true if rule.conjunction else if_false
         for term in reversed(rule.terms):
             exits = (if_false, start) if rule.conjunction else (start, if_true)

@@ -7,7 +7,7 @@ import clingo
 import numpy as np
 import pandas as pd
 
-from cellbits.networks.diagram import Diagram
+from cellbits.networks.diagram import Diagram, compile_rules
 from cellbits.networks.network import BooleanNetwork
 from cellbits.networks.rules import literals
 from cellbits.networks.worker import deadline_after
@@ -54,13 +54,14 @@ def influence_graph(network: BooleanNetwork, *, time_limit: float = 60) -> pd.Da
     regulator that activates in one state and inhibits in another has both edges.
     """
     deadline, edges = deadline_after(time_limit), []
+    diagram = compile_rules(network.rules, subcubes=False)
     for index, (node, rule) in enumerate(network.rules.items()):
         used = list(literals(rule))
         if len({name for name, _ in used}) == len(used):  # read once, so the text tells all
             edges += [(name, node, 1 if value else -1) for name, value in used]
             continue
         found: set[str] = set()
-        program = _INFLUENCES + _facts(network.diagram, [index])
+        program = _INFLUENCES + _facts(diagram, [index])
         if not _solve(program, ["0", "--enum-mode=brave"], found.update, deadline):
             raise TimeoutError(f"the influence graph was not finished in {time_limit:g} s")
         for source, sign in (map(int, pair.strip("()").split(",")) for pair in found):

@@ -1,9 +1,6 @@
 """How fast networks are read, searched and inferred, beside AEON, mpbn and BoNesis."""
 
-import subprocess
-import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,6 +17,7 @@ from cellbits.io import write_matrix, write_table
 from cellbits.networks.worker import deadline_after, stream
 from cellbits.studies import retina
 from cellbits.studies.store import Study
+from cellbits.studies.timing import COMMAND, best_time, run_measured
 
 MODELS = {
     "MAPK": "bbm/070_mapk-cancer-cell-fate.bnet",
@@ -79,15 +77,9 @@ def _jobs(tool: str, path: Path) -> dict[str, Callable[[], Any]]:
     }
 
 
-def _seconds(function: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    function()
-    return time.perf_counter() - started
-
-
 def _three_runs(tool: str, job: str, path: Path) -> Iterator[float]:
     function = _jobs(tool, path)[job]
-    return (_seconds(function) for _ in range(3))
+    return (best_time(function, 1) for _ in range(3))
 
 
 def _time_peer(tool: str, job: str, path: Path) -> float:
@@ -101,12 +93,6 @@ def _time_peer(tool: str, job: str, path: Path) -> float:
     return min(times)
 
 
-def _time_command(folder: Path, *arguments: Any) -> float:
-    program = "import sys; from cellbits.cli import main; sys.exit(main())"
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    return _seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
-
-
 def _time_inference(pooling: str, folder: Path) -> dict[str, float]:
     """Our whole command, verification included, and BoNesis's core-guided search alone."""
     states, prior = retina.authors_states(pooling), retina.authors_prior()
@@ -114,7 +100,8 @@ def _time_inference(pooling: str, folder: Path) -> dict[str, float]:
     write_table(prior, folder / "prior.csv")
     options = [f"--path={','.join(path)}" for path in retina.PATHS]
     options += [f"--stable={fate}" for fate in retina.FATES]
-    ours = _time_command(folder, "infer", "states.csv", "--prior=prior.csv", "-o", "out", *options)
+    options += [f"--prior={folder / 'prior.csv'}", f"--output={folder / 'out'}"]
+    ours = run_measured(COMMAND, "infer", folder / "states.csv", *options)["seconds"]
 
     bonesis = import_extra("bonesis", "networks")
     edges = [(source, target, {"sign": sign}) for source, target, sign in prior.to_numpy()]
@@ -128,7 +115,7 @@ def _time_inference(pooling: str, folder: Path) -> dict[str, float]:
     model.maximize_nodes()
     model.maximize_strong_constants()
     view = bonesis.NonStrongConstantNodesView(model, limit=1, clingo_opt_strategy="usc", quiet=True)
-    return {"cellbits": ours, "BoNesis": _seconds(lambda: list(view))}
+    return {"cellbits": ours, "BoNesis": best_time(lambda: list(view), 1)}
 
 
 def time_job(job: str, model: str) -> pd.DataFrame:
@@ -144,8 +131,8 @@ def time_job(job: str, model: str) -> pd.DataFrame:
             n_nodes = len(networks.read_network(path))
             if job == "cellbits synthesize":
                 write_matrix(datasets.load("paul15"), folder / "reference.h5ad")
-                options = ["--reference=reference.h5ad", "-o", "cells.h5ad"]
-                times = {"cellbits": _time_command(folder, "synthesize", path, *options)}
+                options = ["--reference", folder / "reference.h5ad", "-o", folder / "cells.h5ad"]
+                times = {"cellbits": run_measured(COMMAND, "synthesize", path, *options)["seconds"]}
             else:
                 times = {"cellbits": min(_three_runs("cellbits", job, path))}
                 times |= {tool: _time_peer(tool, job, path) for tool in PEERS[job]}
