@@ -11,6 +11,9 @@ parts:
       - file: notebooks/model
       - file: notebooks/sampler
       - file: notebooks/okaty
+      - file: notebooks/rivals
+      - file: notebooks/simulations
+      - file: notebooks/real_data
   - caption: Clustering today's data
     numbered: 1
     chapters:

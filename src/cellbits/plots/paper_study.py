@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
+from matplotlib.transforms import Bbox
 
 from cellbits.plots.style import (
     BLUE,
@@ -71,31 +73,44 @@ def plot_scenario_scores(scores: pd.DataFrame) -> Figure:
 
 @styled
 def plot_accuracy_against_time(methods: pd.DataFrame) -> Figure:
-    """Each method's ``nmi`` against its ``cpu_seconds``. The index holds the names."""
-    fig, ax = figure(height=4.6)
-    methods = methods.sort_values("nmi")
-    # Names stand in an evenly spaced column, so that none can cover another.
-    for height, (name, row) in zip(
-        np.linspace(0.02, 0.98, len(methods)), methods.iterrows(), strict=True
-    ):
-        colour = BLUE if str(name).startswith("BasClu") else INK
-        point = row["cpu_seconds"], row["nmi"]
-        ax.plot(*point, "o", color=colour)
-        line = {"arrowstyle": "-", "color": LIGHT, "lw": 0.8, "relpos": (0, 0.5)}
-        ax.annotate(
-            name,
-            point,
-            (1.03, height),
-            textcoords="axes fraction",
-            arrowprops=line,
-            color=colour,
-            fontsize=9,
-            va="center",
-            zorder=0,
-        )
-    ax.set(xscale="log", xlabel="CPU seconds for one data set", ylabel="mean NMI", ylim=(0, 1.03))
+    """Each method's ``nmi`` against its ``cpu_seconds``. The index holds the names.
+
+    Settings from one run share a time: a line joins them, and the best is named.
+    """
+    fig, ax = figure(height=4.0)
+    ax.set(xscale="log", xlabel="CPU seconds for one data set", ylabel="mean NMI", ylim=(0, 1.08))
     ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
+    ax.margins(x=0.12)
+    named = {}
+    for seconds, run in methods.groupby("cpu_seconds"):
+        name, best = run["nmi"].idxmax(), run["nmi"].max()
+        colour = BLUE if name.startswith("BasClu") else INK
+        ax.plot(run["cpu_seconds"], run["nmi"], ".-", color=LIGHT, lw=1)
+        ax.plot(seconds, best, "o", color=colour)
+        named[name] = seconds, best
+    _name_points(ax, named)
     return fig
+
+
+def _name_points(ax: Axes, points: Mapping[str, tuple[float, float]]) -> None:
+    """Write each name on the side of its point where it covers least."""
+    ax.figure.draw_without_rendering()  # type: ignore[union-attr]
+    taken = [Bbox([xy, xy]).padded(4) for xy in ax.transData.transform(list(points.values()))]
+    sides = [
+        ((6, 0), "left", "center"),
+        ((-6, 0), "right", "center"),
+        ((0, 6), "center", "bottom"),
+        ((0, -6), "center", "top"),
+    ]
+    for name, point in points.items():
+        texts = [
+            ax.annotate(name, point, offset, textcoords="offset points", ha=ha, va=va, fontsize=9)
+            for offset, ha, va in sides
+        ]
+        best, *rest = sorted(texts, key=lambda text: text.get_window_extent().count_overlaps(taken))
+        taken.append(best.get_window_extent())
+        for text in rest:
+            text.remove()
 
 
 @styled

@@ -46,7 +46,7 @@ def table_4(scores: pd.DataFrame) -> pd.DataFrame:
     columns = ["nmi", "n_clusters", "paper", "paper_clusters"]
     means = beside_table_4(scores).groupby(["dataset", "method"], sort=False)[columns].mean()
     inferred = means.index.get_level_values("method").str.contains(
-        "BasCluS|BackSPIN|CIDR0|SNN-Cliq|Leiden$"
+        "BasCluS|BackSPIN|CIDR0|SNN-Cliq|Leiden$|default$"
     )
     entries = pd.DataFrame(
         {
