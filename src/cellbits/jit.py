@@ -24,7 +24,7 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return partial(kernel, **options)
     function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename), function.__module__)
     defaults = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return numba.jit(function, nopython=True, **(defaults | options))
+    return numba.njit(function, **(defaults | options))  # type: ignore[call-overload]
 
 
 @cache

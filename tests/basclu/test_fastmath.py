@@ -13,7 +13,8 @@ def _apply(x, out):
         store(out, (0, j), fastmath.exp(value))
         store(out, (1, j), fastmath.log(value))
         store(out, (2, j), fastmath.scaled_tail(value))
-        store(out, (3, j), fastmath.log_ndtr(value))
+        factor, exponent = fastmath.ndtr(value)
+        store(out, (3, j), fastmath.log(factor) + exponent)
         out[4, j] = total(value)
 
 

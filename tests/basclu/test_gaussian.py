@@ -9,7 +9,7 @@ from cellbits.basclu.paper_model import PaperModel
 
 def likelihood(x, s, genes, gamma):
     parameters = {"genes": np.array(genes, float), "dropout": np.array(gamma, float)[:, None]}
-    return PaperModel(np.array(x, float), np.array(s, float), Priors()).likelihood(parameters)
+    return PaperModel(np.array(x, float), np.array(s, float), Priors(), True).likelihood(parameters)
 
 
 @pytest.mark.parametrize("gamma", [(-0.05, -0.1), (-1, -2), (-5, -10), (0.7, 1)])

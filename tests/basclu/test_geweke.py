@@ -96,6 +96,9 @@ def paper_statistics(p, labels, pi, x):
     values |= {"γ₁": p["dropout"][0, 0], "γ₂": p["dropout"][1, 0], "π": pi[labels[0], 0]}
     if "s" in p:
         values |= {"s": p["s"][0, 0], "mean s": p["s"].mean()}
+    # The squares of these have tails too heavy for a standard error; their logarithms do not.
+    positive = [name for name in values if name.startswith(("beta", "tau", "delta", "conc"))]
+    values |= {name: np.log(values[name]) for name in positive}
     residual = np.nan_to_num(x - p.get("s", S).reshape(N, 1) - p["genes"][0])
     return (
         values

@@ -29,6 +29,7 @@ from cellbits.basclu.lanes import (
     mantissa,
     maximum,
     power_of_two,
+    product_of,
     spread,
     store,
     total,
@@ -47,7 +48,7 @@ class Clusters(NamedTuple):
     """Clusters 0 to ``count[0] - 1`` hold cells; the slots after them are scratch space."""
 
     labels: np.ndarray  #: cells
-    count: np.ndarray  #: one number
+    count: np.ndarray  # type: ignore[assignment]  # one number
     sizes: np.ndarray  #: slots
     weights: np.ndarray  #: levels × genes: the prior probability of each level
     shifts: np.ndarray  #: slots × genes: where the levels lie, if they are not fixed
@@ -213,8 +214,8 @@ def _normalise(clusters: Clusters, k: int, j: int) -> Lanes:
 
 
 @inlined
-def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> float:
-    """Σⱼ log(1 + E[ρₖⱼ] uᵢⱼ): how well cluster ``k`` predicts a cell from outside it."""
+def predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> tuple[float, float]:
+    """∏ⱼ (1 + E[ρₖⱼ] uᵢⱼ), how well ``k`` predicts a cell from outside it: as x and n of x 2ⁿ."""
     width, product, exponent = contrast.shape[1], spread(1), spread(0)
     for start in range(0, width, _FACTORS * WIDTH):
         factor = spread(1)
@@ -222,25 +223,30 @@ def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) ->
             factor *= 1 + load(mean, (k, j)) * load(contrast, (cell, j))
         product *= factor
         product, exponent = mantissa(product), exponent + binary_exponent(product)
-    return total(exponent * LN2 + log(product))
+    return product_of(product), total(exponent)
 
 
 @inlined
-def log_predictive_of_member(clusters: Clusters, k: int, contrast: np.ndarray, cell: int) -> float:
-    """The same for a cell inside ``k``, as if it had left: −Σⱼ log E[1 / (1 + ρₖⱼ uᵢⱼ)]."""
-    table, width, logs = clusters.table, contrast.shape[1], spread(0)
-    for start in range(0, width, _FACTORS * WIDTH):
-        product = spread(1)
-        for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
-            u, inverse = load(contrast, (cell, j)), spread(0)
-            for m in range(0, len(clusters.weights), 2):  # two levels share a division
-                a, b = 1 + level(clusters, k, m, j) * u, 1 + level(clusters, k, m + 1, j) * u
-                inverse += (load(table, at(k, m, j)) * b + load(table, at(k, m + 1, j)) * a) / (
-                    a * b
-                )
-            product *= inverse
-        logs += log(product)
-    return -total(logs)
+def log_predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> float:
+    """Its logarithm."""
+    factor, exponent = predictive(mean, k, contrast, cell)
+    return np.log(factor) + exponent * LN2
+
+
+@inlined
+def predictive_of_member(
+    clusters: Clusters, k: int, contrast: np.ndarray, cell: int
+) -> tuple[float, float]:
+    """The same for a cell inside ``k``, as if it had left: 1 / ∏ⱼ E[1 / (1 + ρₖⱼ uᵢⱼ)]."""
+    table, product, exponent = clusters.table, spread(1), spread(0)
+    for j in range(0, contrast.shape[1], WIDTH):
+        u, inverse = load(contrast, (cell, j)), spread(0)
+        for m in range(0, len(clusters.weights), 2):  # two levels share a division
+            a, b = 1 + level(clusters, k, m, j) * u, 1 + level(clusters, k, m + 1, j) * u
+            inverse += (load(table, at(k, m, j)) * b + load(table, at(k, m + 1, j)) * a) / (a * b)
+        product *= inverse
+        product, exponent = mantissa(product), exponent + binary_exponent(product)
+    return 1 / product_of(product), -total(exponent)
 
 
 @kernel(_nrt=False)

@@ -40,7 +40,7 @@ class CountModel(Model):
         self.n_cells, self.n_genes = profiles.values.shape
         self.priors, self.embedding = priors, profiles.embedding
         self.profiles = pad(profiles.values)
-        self._likelihood = Likelihood(contrast, np.zeros(contrast.shape[1]), np.zeros(self.n_cells))
+        self._likelihood = Likelihood(contrast, np.zeros(contrast.shape[1]), np.empty(0))
         usual = _usual_rho(contrast, profiles.groups)
         self.levels = np.vstack(
             [usual, np.tile(2 * GRID[:, None] - 1, len(usual))], dtype=np.float32

@@ -32,8 +32,9 @@ class Convergence:
 
     @property
     def mean_rhat(self) -> float:
-        """R-hat averaged over all values, as the paper reports it."""
-        return float(np.average(self.table["rhat"], weights=self.table["count"]))
+        """R-hat averaged over the values that the verdict rests on, as the paper reports it."""
+        required = self.table[self.table["required"]]
+        return float(np.average(required["rhat"], weights=required["count"]))
 
     @property
     def converged(self) -> bool:

@@ -52,7 +52,7 @@ class BasClu(ClusterMixin, BaseEstimator):
         scheduler: The address of a Dask scheduler that runs the chains.
         checkpoint: A file that keeps the progress. A stopped fit of the same data and settings
             resumes from it to the same result. It is removed when sampling ends.
-        progress: Show a progress bar in a terminal or a notebook.
+        progress: Show a progress bar in a terminal, or in a notebook that has ipywidgets.
         random_state: A seed or a generator.
 
     Attributes:
@@ -142,7 +142,7 @@ class BasClu(ClusterMixin, BaseEstimator):
     def cut(self, n_clusters: int) -> np.ndarray:
         """Labels for a given number of clusters. In the paper preset this is BasCluZ."""
         most = min(len(self._fitted.labels), 1000)
-        if not isinstance(n_clusters, Integral) or not 1 <= n_clusters <= most:
+        if not isinstance(n_clusters, Integral) or not 1 <= int(n_clusters) <= most:
             raise InputError(f"the number of clusters must be from 1 to {most}, not {n_clusters!r}")
         with threadpool_limits(1):
             return self._fitted.cut(int(n_clusters))
@@ -261,7 +261,7 @@ class BasClu(ClusterMixin, BaseEstimator):
         for name, least in _LEAST.items():
             value = getattr(self, name)
             optional = value is None and name != "n_chains"
-            if not (optional or (isinstance(value, Integral) and value >= least)):
+            if not (optional or (isinstance(value, Integral) and int(value) >= least)):
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
         if self.random_library_sizes and not paper:
             raise InputError("random library sizes belong to the paper preset")

@@ -72,7 +72,7 @@ def scaled_tail(x: Lanes) -> Lanes:
 
 
 @inlined
-def log_ndtr(x: Lanes) -> Lanes:
-    """log Φ(x)."""
+def ndtr(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Φ(x) as a factor and an exponent, factor × exp(exponent), so that it cannot underflow."""
     exponent, tail = -0.5 * x * x, scaled_tail(x)
-    return log(where(x > 0, 1 - exp(exponent) * tail, tail)) + where(x > 0, 0, exponent)
+    return where(x > 0, 1 - exp(exponent) * tail, tail), where(x > 0, 0, exponent)

@@ -12,12 +12,14 @@ import math
 
 import numpy as np
 
-from cellbits.basclu.fastmath import exp, log, log_ndtr, scaled_tail
+from cellbits.basclu.fastmath import LN2, exp, log, ndtr, scaled_tail
 from cellbits.basclu.lanes import (
     WIDTH,
     add_to,
+    binary_exponent,
     inlined,
     load,
+    mantissa,
     maximum,
     spread,
     store,
@@ -50,19 +52,36 @@ def evaluate(
             terms[z, _PRECISION_ROOT, j] = 1 / math.sqrt(variance)
             terms[z, _SLOPE, j] = dropout[0, 0] * shrink
             terms[z, _INTERCEPT, j] = dropout[1, 0] * shrink
-    # A row goes through three short loops: the processor overlaps their steps, which it cannot
-    # do in one long loop.
-    parts = np.empty((2, 3, width), np.float32)
+    parts, product = np.empty((2, 3, width), np.float32), np.ones(width, np.float32)
+    _fill_rows(x, s, terms, parts, product, out)
+
+
+@kernel(_nrt=False)
+def _fill_rows(
+    x: np.ndarray,
+    s: np.ndarray,
+    terms: np.ndarray,
+    parts: np.ndarray,
+    product: np.ndarray,
+    out: Likelihood,
+) -> None:
+    """A row goes through several short loops, whose steps the processor can overlap."""
+    width = x.shape[1]
     for i in range(len(x)):
         for z in range(2):
             _one_state(x, i, s[0, i], terms, z, parts)
         _compare_states(parts, i, out.contrast)
-        cell_sum = spread(0)
         for j in range(0, width, WIDTH):
-            shared = load(parts, (0, _EXPONENT, j)) + log(load(parts, (0, _FACTOR, j)))
-            add_to(out.by_gene, j, shared)
-            cell_sum += shared
-        out.by_cell[i] = total(cell_sum)
+            running = load(product, j) * load(parts, (0, _FACTOR, j))
+            store(product, j, mantissa(running))
+            add_to(out.by_gene, j, load(parts, (0, _EXPONENT, j)) + binary_exponent(running) * LN2)
+        if len(out.by_cell):
+            logs = spread(0)
+            for j in range(0, width, WIDTH):
+                logs += load(parts, (0, _EXPONENT, j)) + log(load(parts, (0, _FACTOR, j)))
+            out.by_cell[i] = total(logs)
+    for j in range(0, width, WIDTH):
+        add_to(out.by_gene, j, log(load(product, j)))
 
 
 @inlined
@@ -102,7 +121,12 @@ def log_detection(seen: np.ndarray, dropout: np.ndarray) -> float:
     """Σ log Φ(−γ₁ x − γ₂) over the seen log counts, given flat and padded with NaN."""
     slope, intercept = spread(-dropout[0, 0]), spread(-dropout[1, 0])
     logs = 0.0
-    for start in range(0, len(seen), WIDTH):
-        value = load(seen, start)
-        logs += total(where(value > -np.inf, log_ndtr(slope * value + intercept), 0))
+    for first in range(0, len(seen), 32 * WIDTH):
+        product, exponents = spread(1), spread(0)
+        for start in range(first, min(first + 32 * WIDTH, len(seen)), WIDTH):
+            value = load(seen, start)
+            factor, exponent = ndtr(where(value > -np.inf, slope * value + intercept, _CERTAIN))
+            product *= mantissa(factor)
+            exponents += exponent + binary_exponent(factor) * LN2
+        logs += total(exponents + log(product))
     return logs

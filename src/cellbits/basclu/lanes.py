@@ -8,7 +8,7 @@ a last axis padded to a multiple of `WIDTH`.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numba
 import numpy as np
@@ -18,6 +18,8 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+#: In type hints, a value that exists only inside a kernel.
+Lanes: TypeAlias = Any
 
 # Numba passes an intrinsic's first argument itself, which its type hints do not show.
 intrinsic: Callable[[Any], Any] = numba.extending.intrinsic
@@ -28,7 +30,7 @@ _FRACTION_BITS = ir.Constant(_INTEGERS, 23)
 _EXPONENT_BIAS = ir.Constant(_INTEGERS, 127)
 
 #: Decorates a helper that is compiled into the kernels that call it, and allocates nothing.
-inlined: Callable[..., Any] = numba.njit(
+inlined: Callable[..., Any] = numba.njit(  # type: ignore[call-overload]
     forceinline=True,
     no_cpython_wrapper=True,
     no_cfunc_wrapper=True,
@@ -37,19 +39,19 @@ inlined: Callable[..., Any] = numba.njit(
 )
 
 
-class Lanes(types.Type):
+class _LanesType(types.Type):
     """The Numba type. Comparisons give masks, which only `where` reads."""
 
     def __init__(self) -> None:
         super().__init__(name="Lanes")
 
 
-_LANES = Lanes()
+_LANES = _LanesType()
 
 
-@register_model(Lanes)
+@register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+    def __init__(self, manager: Any, numba_type: _LanesType) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
 
@@ -67,7 +69,7 @@ def pad(values: np.ndarray, fill: float = 0.0) -> np.ndarray:
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, value_type: Any) -> Any:
-    if isinstance(value_type, Lanes):
+    if isinstance(value_type, _LanesType):
         return value
     scalar = context.cast(builder, value, value_type, types.float32)
     first = builder.insert_element(_FLOATS(None), scalar, ir.IntType(32)(0))
@@ -84,7 +86,11 @@ def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _define_operator(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
     type_callable(function)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for operands in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+    for operands in (
+        (_LanesType, _LanesType),
+        (_LanesType, types.Number),
+        (types.Number, _LanesType),
+    ):
         lower_builtin(function, *operands)(_lowering(emit))
 
 
@@ -178,17 +184,18 @@ def power_of_two(_: Any, n: Any) -> Any:
     return _LANES(n), _lowering(emit)
 
 
-@intrinsic
-def total(_: Any, x: Any) -> Any:
-    """The sum of the lanes, in a fixed order."""
-
+def _reduction(instruction: str) -> Any:
     def emit(builder: Any, x: Any) -> Any:
         for halvings in range(1, WIDTH.bit_length()):
             partners = _INTEGERS([lane ^ (WIDTH >> halvings) for lane in range(WIDTH)])
-            x = builder.fadd(x, builder.shuffle_vector(x, x, partners))
+            x = getattr(builder, instruction)(x, builder.shuffle_vector(x, x, partners))
         return builder.fpext(builder.extract_element(x, ir.IntType(32)(0)), ir.DoubleType())
 
-    return types.float64(x), _lowering(emit)
+    return intrinsic(lambda _, x: (types.float64(x), _lowering(emit)))
+
+
+#: The sum and the product of the lanes, in a fixed order.
+total, product_of = _reduction("fadd"), _reduction("fmul")
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -25,7 +25,7 @@ from cellbits.basclu.proposals import Proposal
 from cellbits.basclu.state import Likelihood, State
 from cellbits.jit import kernel
 
-N_LEVELS = 8
+N_LEVELS = 6
 _LARGEST_LOG_VARIANCE = 25.0  # beyond it, in either direction, float32 gives out
 _MOST_STARTING_CLUSTERS = 40
 
@@ -108,7 +108,7 @@ class PaperModel(Model):
         gaussian.evaluate(self.x, s, parameters["genes"], parameters["dropout"], out)
 
     def likelihood(self, parameters: dict[str, Any]) -> Likelihood:
-        out = Likelihood.empty(*self.x.shape)
+        out = Likelihood.empty(*self.x.shape, self.random_library_sizes)
         self.evaluate(parameters, out)
         return out
 

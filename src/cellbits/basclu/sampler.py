@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -85,9 +86,11 @@ def sample(
 
 
 def _progress_bar(shown: bool) -> Progress:
-    console = Console(stderr=True, force_jupyter=False)
+    console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), "sweeps at most", TimeElapsedColumn())
-    disable = not (shown and console.is_terminal)
+    disable = not (
+        shown and (find_spec("ipywidgets") if console.is_jupyter else console.is_terminal)
+    )
     return Progress(
         "{task.description}", *columns, console=console, transient=True, disable=disable
     )

@@ -16,12 +16,14 @@ class Likelihood(NamedTuple):
 
     contrast: np.ndarray  #: cells × genes: (L₁ − L₀) / (L₁ + L₀)
     by_gene: np.ndarray  #: log ½ (L₀ + L₁), summed over cells
-    by_cell: np.ndarray  #: the same, summed over genes
+    by_cell: np.ndarray  #: the same, summed over genes; empty if no move reads it
 
     @classmethod
-    def empty(cls, n_cells: int, width: int) -> "Likelihood":
+    def empty(cls, n_cells: int, width: int, by_cell: bool) -> "Likelihood":
         """Room for a likelihood."""
-        return cls(np.empty((n_cells, width), np.float32), np.empty(width), np.empty(n_cells))
+        return cls(
+            np.empty((n_cells, width), np.float32), np.empty(width), np.empty(n_cells * by_cell)
+        )
 
 
 @dataclass
@@ -41,7 +43,7 @@ class State:
     rho: np.ndarray = field(init=False)
 
     def __post_init__(self) -> None:
-        self.proposed = Likelihood.empty(*self.likelihood.contrast.shape)
+        self.proposed = Likelihood(*map(np.empty_like, self.likelihood))
 
 
 @kernel(_nrt=False)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,7 +89,7 @@ def time_processes(data: str, n_types: int) -> pd.DataFrame:
         write_matrix(cells, counts)
         write_matrix(cells[:100].copy(), small)
         run_measured(COMMAND, "cluster", small, "-o", folder, "--max-sweeps", 60)  # fills the cache
-        jobs = {
+        jobs: dict[str, tuple[Any, ...]] = {
             "cellbits": (COMMAND, "cluster", counts, "-o", folder, "--seed", 0),
             "Leiden": (_LEIDEN, counts, labels),
         }

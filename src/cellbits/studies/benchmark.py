@@ -32,7 +32,7 @@ DESIGNS: dict[str, dict[str, Any]] = {
 
 def quiet_fit(counts: Any, seed: int, *, batch: Any = None, **parameters: Any) -> BasClu:
     """A fit on one thread that leaves its verdict to ``convergence_``."""
-    model = BasClu(**{"random_state": seed, "n_jobs": 1, "progress": False} | parameters)
+    model = BasClu(random_state=seed, n_jobs=1, progress=False).set_params(**parameters)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return model.fit(counts, batch=batch)
 

@@ -5,6 +5,8 @@ import math
 import numpy as np
 
 from cellbits.basclu.clusters import Clusters, tabulate
+from cellbits.basclu.fastmath import log
+from cellbits.basclu.lanes import WIDTH, add_to, load, store, where
 from cellbits.basclu.levels import place_levels
 from cellbits.basclu.model import Model
 from cellbits.basclu.state import State
@@ -14,51 +16,40 @@ from cellbits.jit import kernel
 def update_shifts(model: Model, state: State, rng: np.random.Generator) -> None:
     """Move each shift U around its circle, with the level m and the bits summed out."""
     clusters, beta = state.clusters, state.parameters["beta_pi"]
-    count = clusters.count[0]
-    old_shifts = clusters.shifts[:count].copy()
-    place_levels(clusters, 0, count, beta)
-    old = tabulate(clusters, state.likelihood.contrast)
-    _walk(clusters, rng)
-    place_levels(clusters, 0, count, beta)
-    new = tabulate(clusters, state.likelihood.contrast)
-    state.evidence = _accept(clusters.shifts, old_shifts, old, new, rng)
-    place_levels(clusters, 0, count, beta)
-
-
-@kernel(_nrt=False)
-def _walk(clusters: Clusters, rng: np.random.Generator) -> None:
-    n_levels, width = clusters.weights.shape
-    for k in range(clusters.count[0]):
-        step = min(1.0, 2 * n_levels / math.sqrt(clusters.sizes[k]))  # n cells fix π to 1 / √n
-        for j in range(width):
-            moved = clusters.shifts[k, j] + step * (rng.random() - 0.5)
-            clusters.shifts[k, j] = moved - np.floor(moved)
+    uniforms = rng.random((2, clusters.count[0], clusters.shifts.shape[1]))
+    state.evidence = _walk(clusters, state.likelihood.contrast, beta, *uniforms)
 
 
 @kernel
-def _accept(
-    shifts: np.ndarray,
-    old_shifts: np.ndarray,
-    old: np.ndarray,
-    new: np.ndarray,
-    rng: np.random.Generator,
+def _walk(
+    clusters: Clusters, contrast: np.ndarray, beta: float, steps: np.ndarray, uniforms: np.ndarray
 ) -> np.ndarray:
-    """Put back the shifts that are refused. Returns each gene's log evidence."""
-    evidence = np.zeros(old.shape[1])
-    for k in range(len(old)):
-        for j in range(len(evidence)):
-            accepted = new[k, j] - old[k, j] > -rng.standard_exponential()
-            shifts[k, j] = shifts[k, j] if accepted else old_shifts[k, j]
-            evidence[j] += new[k, j] if accepted else old[k, j]
+    """Returns each gene's log evidence. ``steps`` ends up holding the old shifts."""
+    shifts, (count, width) = clusters.shifts, steps.shape
+    place_levels(clusters, np.int64(0), count, beta)
+    old = tabulate(clusters, contrast)
+    for k in range(count):
+        reach = min(1.0, 2 * len(clusters.weights) / math.sqrt(clusters.sizes[k]))  # π's spread
+        for j in range(width):
+            moved = shifts[k, j] + reach * (steps[k, j] - 0.5)
+            steps[k, j], shifts[k, j] = shifts[k, j], moved - np.floor(moved)
+    place_levels(clusters, np.int64(0), count, beta)
+    new, evidence = tabulate(clusters, contrast), np.zeros(width)
+    for k in range(count):
+        for j in range(0, width, WIDTH):
+            accepted = load(new, (k, j)) - load(old, (k, j)) > log(load(uniforms, (k, j)))
+            store(shifts, (k, j), where(accepted, load(shifts, (k, j)), load(steps, (k, j))))
+            add_to(evidence, j, where(accepted, load(new, (k, j)), load(old, (k, j))))
+    place_levels(clusters, np.int64(0), count, beta)
     return evidence
 
 
 def update_beta(model: Model, state: State, rng: np.random.Generator) -> None:
     """Draw β_π given π, from Gamma(a_p + KG, b_p − Σ log(1 − π)), and shift the levels to match."""
     count, n_genes, n_levels = len(state.level), model.n_genes, len(model.weights)
-    shifts = state.clusters.shifts[:count, :n_genes]
-    log_off = np.log((state.level[:, :n_genes] + shifts) / n_levels) / state.parameters["beta_pi"]
-    beta = rng.gamma(model.priors.a_p + log_off.size) / (model.priors.b_p - log_off.sum())
-    places = n_levels * np.exp(beta * log_off)
+    shifts, old = state.clusters.shifts[:count], state.parameters["beta_pi"]
+    log_t = np.log((state.level + shifts.astype(np.float32) + 1e-30) / n_levels)
+    rate = model.priors.b_p - float(log_t[:, :n_genes].sum()) / old
+    new = state.parameters["beta_pi"] = rng.gamma(model.priors.a_p + count * n_genes) / rate
+    places = np.minimum(n_levels * np.exp(log_t * np.float32(new / old)), n_levels - 1e-6)
     shifts[:] = places - np.floor(places)
-    state.parameters["beta_pi"] = beta

@@ -10,25 +10,40 @@ from cellbits.basclu.clusters import (
     MAX_CLUSTERS,
     Clusters,
     fill,
-    log_predictive,
-    log_predictive_of_member,
+    predictive,
+    predictive_of_member,
     swap,
     transfer,
 )
+from cellbits.basclu.fastmath import LN2
 from cellbits.basclu.levels import renew_levels
 from cellbits.jit import kernel
 
-_NEGLIGIBLE = -45.0  # a log weight this far below the best cannot be drawn in double precision
+#: 2⁻ⁿ, down to a weight that double precision cannot draw.
+_HALVINGS = np.append(0.5 ** np.arange(127), 0.0)
 
 
-@kernel
 def reassign_cells(
     clusters: Clusters, contrast: np.ndarray, alpha: float, beta: float, rng: np.random.Generator
 ) -> None:
     """One Gibbs scan over the cells."""
+    scratch = np.empty((4, max(len(clusters.sizes), contrast.shape[1])))
+    _scan(clusters, contrast, alpha, beta, rng, scratch)
+
+
+# Counting references to the arrays would take as long as the arithmetic.
+@kernel(_nrt=False)
+def _scan(
+    clusters: Clusters,
+    contrast: np.ndarray,
+    alpha: float,
+    beta: float,
+    rng: np.random.Generator,
+    scratch: np.ndarray,
+) -> None:
     labels, sizes = clusters.labels, clusters.sizes
-    scores, cumulative = np.empty(len(sizes)), np.empty(len(sizes))
-    nobody, by_gene = np.empty(0, np.int64), np.empty(contrast.shape[1])
+    factors, exponents, cumulative, by_gene = scratch[0], scratch[1], scratch[2], scratch[3]
+    nobody = sizes[:0]
     count = clusters.count[0]
     renew_levels(clusters, count, beta, rng)
     fill(clusters, count, contrast, nobody, by_gene)
@@ -39,15 +54,15 @@ def reassign_cells(
         best = -np.inf
         for k in range(options):
             if k == old:
-                scores[k] = log_predictive_of_member(clusters, k, contrast, cell)
+                factors[k], exponents[k] = predictive_of_member(clusters, k, contrast, cell)
             else:
-                scores[k] = log_predictive(clusters.mean, k, contrast, cell)
-            best = max(best, scores[k])
+                factors[k], exponents[k] = predictive(clusters.mean, k, contrast, cell)
+            best = max(best, exponents[k])
         mass = 0.0
         for k in range(options):
             others = sizes[k] - (k == old)
-            if scores[k] - best > _NEGLIGIBLE:
-                mass += (others if others else alpha) * np.exp(scores[k] - best)
+            scale = _HALVINGS[min(int(best - exponents[k]), len(_HALVINGS) - 1)]
+            mass += (others if others else alpha) * factors[k] * scale
             cumulative[k] = mass
         new, target = np.int64(0), mass * rng.random()
         while new < options - 1 and cumulative[new] <= target:
@@ -55,13 +70,22 @@ def reassign_cells(
         if new == old:
             continue
         labels[cell] = new
-        transfer(clusters, new, contrast, cell, np.int64(1), scores[new])
+        transfer(
+            clusters, new, contrast, cell, np.int64(1), np.log(factors[new]) + exponents[new] * LN2
+        )
         if alone:
             count -= 1
             swap(clusters, old, count)
             fill(clusters, count, contrast, nobody, by_gene)
         else:
-            transfer(clusters, old, contrast, cell, np.int64(-1), scores[old])
+            transfer(
+                clusters,
+                old,
+                contrast,
+                cell,
+                np.int64(-1),
+                np.log(factors[old]) + exponents[old] * LN2,
+            )
             if new == count:
                 count += 1
                 renew_levels(clusters, count, beta, rng)
