@@ -17,6 +17,9 @@ parts:
   - caption: Clustering today's data
     numbered: 1
     chapters:
+      - file: notebooks/count_model
+      - file: notebooks/benchmark
+      - file: notebooks/beyond_labels
   - caption: scBoolSeq
     numbered: 1
     chapters:
@@ -39,6 +42,7 @@ parts:
       - file: book/commands
       - file: book/cluster
       - file: book/limits
+      - file: notebooks/speed
       - file: book/api
       - file: book/extending
       - file: book/files

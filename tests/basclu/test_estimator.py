@@ -70,7 +70,7 @@ def test_the_order_of_cells_and_genes_does_not_matter(fit, cells, preset, seed):
 def test_a_bit_never_falls_as_the_count_rises(fit, cells):
     model = fit(cells)
     ladder = pd.DataFrame(np.c_[0:200] * np.ones(cells.n_vars), columns=cells.var_names)
-    contrast = new_contrast(
+    contrast, _ = new_contrast(
         model._result, inputs.read_cells(ladder, None, np.full(200, 3000), None)
     )
     assert (np.diff(contrast, axis=0) >= 0).all()

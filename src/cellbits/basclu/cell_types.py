@@ -33,6 +33,9 @@ class Rule(NamedTuple):
     #: Where there is clear structure, genes are seldom independent within types. So the factor
     #: rises to half that of the clearest split, up to this.
     above_correlated_noise: float = 1.7
+    #: A split with this part of the largest share, or a distinct one, is spared that rise, as long
+    #: as the types then account for the components.
+    major: float = 1 / 3
     fewest_cells: int = 5
     #: A substantial split has this part of the mean share of the splits before it.
     substantial: float = 0.16
@@ -65,8 +68,9 @@ def group_components(
     centres, splits = measure_splits(profiles, labels)
     raised = np.clip(splits.over_noise.max() / 2, rule.above_noise, rule.above_correlated_noise)
     clear = splits.over_noise > raised
-    distinct = (splits.over_noise > rule.above_noise) & (splits.distance >= rule.distinct)
-    types, explained = _descend(splits, clear | distinct, rule, 0.0)
+    major = (splits.distance >= rule.distinct) | (splits.share >= rule.major * splits.share.max())
+    real = clear | (major & (splits.over_noise > rule.above_noise))
+    types, explained = _descend(splits, real, rule, 0.0)
     if explained < rule.complete:
         types, _ = _descend(splits, clear, rule, rule.resolution)
     return types, component_tree(centres, sizes, types)

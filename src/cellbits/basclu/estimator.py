@@ -199,10 +199,10 @@ class BasClu(ClusterMixin, BaseEstimator):
             a novelty below ½ and a misfit below 4.
         """
         result, cells = self._fitted, inputs.read_cells(X, self.layer, library_sizes, batch)
-        contrast = prediction.new_contrast(result, cells)
+        contrast, sizes = prediction.new_contrast(result, cells)
         probabilities = prediction.probabilities(result, contrast)
         cluster, novelty = probabilities[:, :-1].argmax(axis=1), probabilities[:, -1]
-        misfit = prediction.misfit(result, contrast, cluster)
+        misfit = prediction.misfit(result, contrast, sizes, cluster)
         columns = {
             "cluster": cluster,
             "probability": probabilities[:, :-1].max(axis=1),

@@ -47,10 +47,14 @@ def make_reference(
         _log_distances(fitted, centres, labels)
         + 2 * np.log(sizes / np.maximum(sizes - 1, 1))[labels]
     )
+    depth = np.log(cells.sizes[problem.order])  # deep cells have firmer evidence, and lie farther
+    within = depth - group_means(depth, labels)[labels]
+    slope = float(within @ distances / (within @ within + 0.1))
+    distances -= slope * depth
     usual = pd.Series(distances).groupby(labels).median().to_numpy()
     usual = np.where(sizes > 2, usual, np.median(distances))
     spread = max(1.48 * np.median(np.abs(distances - usual[labels])), 0.01)
-    return reference | {"centres": centres, "usual_distances": usual, "spread": spread}
+    return reference | {"centres": centres, "usual": usual, "slope": slope, "spread": spread}
 
 
 def probabilities(result: Result, contrast: np.ndarray) -> np.ndarray:
@@ -73,10 +77,13 @@ def probabilities(result: Result, contrast: np.ndarray) -> np.ndarray:
     return sums / len(used)
 
 
-def misfit(result: Result, contrast: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def misfit(
+    result: Result, contrast: np.ndarray, sizes: np.ndarray, labels: np.ndarray
+) -> np.ndarray:
     """How much farther each cell lies from a cluster than its members do, as a robust z-score."""
-    distances = _log_distances(contrast, result.reference["centres"], labels)
-    return (distances - result.reference["usual_distances"][labels]) / result.reference["spread"]
+    reference = result.reference
+    expected = reference["usual"][labels] + reference["slope"] * np.log(sizes)
+    return (_log_distances(contrast, reference["centres"], labels) - expected) / reference["spread"]
 
 
 def _log_distances(contrast: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -85,8 +92,8 @@ def _log_distances(contrast: np.ndarray, centres: np.ndarray, labels: np.ndarray
     return np.log(np.concatenate(squares) + 1e-6)
 
 
-def new_contrast(result: Result, cells: Cells) -> np.ndarray:
-    """The two states' contrast for new cells, on the fitted genes; NaN for a missing gene."""
+def new_contrast(result: Result, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+    """New cells' contrast on the fitted genes, NaN for a missing gene, and their library sizes."""
     if not result.reference:
         raise InputError("new cells need a model that was fitted to counts, not with fit_log")
     positions = _match_genes(result.reference["shares"].index, cells.matrix.genes)
@@ -105,7 +112,7 @@ def new_contrast(result: Result, cells: Cells) -> np.ndarray:
     else:
         model = PaperModel(log_counts(counts), np.log(sizes), Priors())
         contrast = model.likelihood(_typical_parameters(result)).contrast
-    return np.where(columns < 0, np.nan, contrast[:, : len(columns)])
+    return np.where(columns < 0, np.nan, contrast[:, : len(columns)]), sizes
 
 
 def _typical_parameters(result: Result) -> dict[str, np.ndarray]:

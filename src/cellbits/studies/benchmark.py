@@ -80,8 +80,8 @@ def score_real(data: str, method: str, seed: int) -> dict[str, Any]:
 
 def score_simulated(design: str, method: str, seed: int) -> dict[str, Any]:
     """The number of clusters, and how nearly one of them is the smallest type (Jaccard index)."""
-    # The model was designed on seeds below 100.
-    cells = simulate_counts(**DESIGNS[design], seed=100 + seed)
+    # Seeds below 200 were used in designing the model.
+    cells = simulate_counts(**DESIGNS[design], seed=200 + seed)
     labels = leiden(cells, seed=seed) if method == "Leiden" else quiet_fit(cells, seed).labels_
     smallest = (cells.obs["label"] == cells.obs["label"].value_counts().idxmin()).to_numpy()
     shared = np.bincount(labels, smallest)
