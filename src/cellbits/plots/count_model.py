@@ -81,7 +81,7 @@ def plot_benchmark(scores: dict[str, pd.DataFrame]) -> Figure:
 
 @styled
 def plot_confidence_calibration(bins: pd.DataFrame) -> Figure:
-    """The share of cells that are ``right`` against their mean ``confidence``, with its ``error``."""
+    """The share of cells that are ``right``, with its ``error``, against ``confidence``."""
     fig, ax = figure(height=3.4, width=4.4)
     ax.plot([0.4, 1], [0.4, 1], color=GREY, linestyle="--", linewidth=1)
     ax.errorbar(bins["confidence"], bins["right"], bins["error"], fmt="o", color=BLUE)
