@@ -108,7 +108,7 @@ class PaperModel(Model):
         gaussian.evaluate(self.x, s, parameters["genes"], parameters["dropout"], out)
 
     def likelihood(self, parameters: dict[str, Any]) -> Likelihood:
-        out = Likelihood.empty(*self.x.shape, self.random_library_sizes)
+        out = Likelihood.empty(self.n_cells, self.x.shape[1], self.random_library_sizes)
         self.evaluate(parameters, out)
         return out
 
