@@ -82,15 +82,32 @@ def test_a_border_is_its_formula_and_joining_keeps_it(rng):
     )
     expected = distance * sharpness * np.sqrt(weight * 8 / 4) / crossing
     assert border.apart() == pytest.approx(expected, rel=0.01)
-    assert border.evidence() == pytest.approx(7 / crossing, rel=0.01)
     for crossing in (0.012, 0.013):  # either side of √6 / 200
         assert border._replace(crossing=np.array([crossing])).distinct() == (crossing < 0.0125)
+
+
+@pytest.mark.parametrize(
+    ("crossing", "sharpness", "switched", "faint", "expected"),
+    [
+        (0.11, 3, (7, 9), (20, 20), True),  # 7 / 0.11 is over 60
+        (0.12, 3, (7, 9), (20, 20), False),
+        (0.019, 6, (0, 16), (0, 16), True),  # one way: √16 / 0.019 is over 200
+        (0.019, 6, (0, 0), (16, 30), True),  # faint, both ways
+        (0.021, 6, (0, 16), (16, 30), False),
+        (0.001, 4, (0, 16), (16, 30), False),  # a cut through very many cells
+        (0.001, 6, (0, 4), (4, 99), False),  # too few genes
+    ],
+)
+def test_evidence_is_switches_both_ways_or_a_clear_gap(
+    crossing, sharpness, switched, faint, expected
+):
+    assert cell_types.is_evident(crossing, sharpness, switched, faint) == expected
 
 
 def test_each_distinct_group_needs_evidence_of_its_own():
     """Components 0 to 2 are one distinct group, and 3 to 5 another."""
     pairs, heights = np.array([[0, 1], [3, 4], [3, 5], [0, 2]]), np.array([0.5, 8, 9, 50])
-    joins = cell_types.Joins(6, pairs, heights, np.array([900, 0, 100, 20]), np.full(4, 50))
+    joins = cell_types.Joins(6, pairs, heights, np.array([1, 0, 1, 0], bool), np.full(4, 50))
     at = cell_types.TYPES_APART
     assert joins.groups(at).tolist() == [0, 0, 1, 2, 3, 4]
     assert joins.where_evident().groups(at).tolist() == [0, 0, 0, 1, 2, 3]

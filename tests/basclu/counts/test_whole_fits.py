@@ -49,11 +49,43 @@ def test_a_rare_type_lends_no_evidence_to_a_cut_through_noise(fit):
     assert np.bincount(fit(cells, random_state=2).labels_).tolist() == [1992, 8]
 
 
-def test_groups_that_differ_only_by_degree_are_one_type_whose_tree_still_holds_them(fit):
+def test_faint_groups_that_overlap_are_one_type_whose_tree_still_holds_them(fit):
     cells = simulate_counts(800, 4, fold_change=1.8, seed=0)
     model = fit(cells)
     assert model.n_clusters_ == 1
     assert ari(model.cut(4), cells.obs["label"]) > 0.35  # Leiden has 0.3
+
+
+@pytest.mark.parametrize(("n_types", "fold"), [(20, 3), (4, 2.5)])
+def test_faint_groups_with_gaps_between_them_are_types(fit, n_types, fold):
+    cells = simulate_counts(2000, n_types, fold_change=fold, seed=10)
+    model = fit(cells)
+    assert model.n_clusters_ == n_types and ari(model.labels_, cells.obs["label"]) > 0.95
+
+
+def test_a_faint_gradient_through_many_cells_is_one_type(fit):
+    assert fit(designs.simulated("1 gradient", 10)).n_clusters_ == 1
+
+
+@pytest.mark.parametrize(("n_types", "fold"), [(80, 6), (40, 4)])
+def test_types_that_hide_each_other_are_taken_off_their_heap(fit, n_types, fold):
+    cells = simulate_counts(60 * n_types, n_types, n_genes=3000, fold_change=fold, seed=10)
+    old, new = cells[: 50 * n_types], cells[50 * n_types :]
+    model = fit(old)
+    assert ari(model.labels_, old.obs["label"]) > 0.95
+    assert ari(model.predict(new), new.obs["label"]) > 0.9
+
+
+def test_a_closer_look_keeps_the_selected_genes_and_places_cells_as_it_fitted_them(fit):
+    n_read = []
+    for seed in range(5):  # about half of such data sets need a closer look
+        cells = simulate_counts(2000, 40, n_genes=3000, fold_change=4, seed=seed)
+        model = fit(cells)
+        loadings = model._result.model.classifier.looks[0].projection.loadings
+        n_read.append(loadings.any(axis=1).sum())
+        assert len(loadings) == 1000 and ari(model.labels_, cells.obs["label"]) > 0.9
+        assert (model.predict(cells) == model.labels_).mean() > 0.99
+    assert min(n_read) < 300
 
 
 def test_more_types_than_one_look_can_hold_are_found_placed_and_saved(fit, tmp_path):

@@ -14,9 +14,11 @@ from cellbits.states.switches import FEWEST_SWITCHES, FOLD, STRONG_FOLD, Levels,
 TYPES_APART, SUBTYPES_APART = 7.0, 1.0
 #: Cells hold types only if some border among them has this many reciprocal switches per crossing.
 EVIDENCE = 60.0
-#: Two groups are distinct beyond doubt if this many genes switch strongly one way, and the root
-#: of their number is `ISOLATION` times the crossing.
+#: Genes isolate a group if there are this many, and the root of their number is `ISOLATION` times
+#: the crossing.
 STRONG_SWITCHES, ISOLATION = 5, 200.0
+#: The least sharpness of a gap. The halves of an even cloud have √12, however few links cross.
+CLEAR_GAP = 5.0
 #: Any cut through many cells leaves a few genes that differ beyond chance, but by less than this.
 FAINT_FOLD = 1.5
 
@@ -85,13 +87,9 @@ class Borders(NamedTuple):
         switching = np.sqrt(self.reciprocal + 1) / 2
         return self.distance * self.sharpness * np.sqrt(self.weight) * switching / self.crossing
 
-    def evidence(self) -> np.ndarray:
-        """How clearly each border is one between types. No other cells set its scale."""
-        return self.reciprocal / self.crossing
-
     def distinct(self) -> np.ndarray:
         """Whether each two groups are different types, whatever their sizes and the other cells."""
-        return (self.strong >= STRONG_SWITCHES) & (np.sqrt(self.strong) > ISOLATION * self.crossing)
+        return _isolated(self.strong, self.crossing)
 
 
 class Joins(NamedTuple):
@@ -100,7 +98,7 @@ class Joins(NamedTuple):
     n_components: int
     pairs: np.ndarray  #: joins × 2: the first component of each side
     heights: np.ndarray  #: how far apart the sides were
-    evidence: np.ndarray
+    evident: np.ndarray  #: whether the border was one between types, whatever the other cells
     differing: np.ndarray  #: the genes that passed the test of switches at `FAINT_FOLD`
 
     def groups(self, height: float) -> np.ndarray:
@@ -109,7 +107,7 @@ class Joins(NamedTuple):
 
     def with_pairs(self, pairs: np.ndarray) -> "Joins":
         """With these distinct groups joined too, last and as far apart as can be."""
-        added = (np.append(part, np.full(len(pairs), np.inf)) for part in self[2:])
+        added = (np.append(part, np.full(len(pairs), np.inf, part.dtype)) for part in self[2:])
         return Joins(self.n_components, np.vstack([self.pairs, pairs]), *added)
 
     def within_distinct(self) -> "Joins":
@@ -123,7 +121,7 @@ class Joins(NamedTuple):
         """
         group = self.groups(np.inf)[self.pairs[:, 0]]
         is_high = self._lowered(may_be_types=True).heights >= TYPES_APART
-        return self._lowered(np.isin(group, group[is_high & (self.evidence > EVIDENCE)]))
+        return self._lowered(np.isin(group, group[is_high & self.evident]))
 
     def _lowered(self, may_be_types: np.ndarray | bool) -> "Joins":
         """Each join is put under the level that it has not earned, but not under one inside it.
@@ -146,20 +144,21 @@ def join_components(groups: Groups, sums: GroupSums) -> Joins:
     """
     n, n_cells = len(groups.sizes), int(groups.sizes.sum())
     sums, levels = sums.take(np.arange(n)), Levels.of(sums)
-    apart, evidence, made = np.full((n, n), np.inf), np.zeros((n, n)), []
+    apart, gaps, made = np.full((n, n), np.inf), np.zeros((n, n, 2)), []
 
     def measure(pairs: np.ndarray) -> None:
         borders, places = Borders.of(groups, levels, n_cells, pairs), tuple(np.sort(pairs, axis=0))
         apart[places] = np.where(borders.distinct(), np.inf, borders.apart())
-        evidence[places] = borders.evidence()
+        gaps[places] = np.column_stack([borders.crossing, borders.sharpness])
 
     for least_links, limit in ((1, TYPES_APART), (0, np.inf)):
         near = (groups.links + groups.links.T >= least_links) & np.outer(*[groups.sizes > 0] * 2)
         measure(np.argwhere(np.triu(near, 1)).T.copy())
         while apart.min() < limit:
             a, b = divmod(int(apart.argmin()), n)
-            differing = sum(count_switches(levels, a, b, FAINT_FOLD))
-            made.append((a, b, apart[a, b], evidence[a, b], differing))
+            switched, faint = (count_switches(levels, a, b, fold) for fold in (FOLD, FAINT_FOLD))
+            evident = is_evident(gaps[a, b, 0], gaps[a, b, 1], switched, faint)
+            made.append((a, b, apart[a, b], evident, sum(faint)))
             groups.join(a, b)
             for part in sums:
                 part[a] += part[b]
@@ -170,7 +169,24 @@ def join_components(groups: Groups, sums: GroupSums) -> Joins:
             near[a] = False
             measure(np.array([np.full(near.sum(), a), np.flatnonzero(near)]))
     table = np.reshape(made, (-1, 5))
-    return Joins(n, table[:, :2].astype(int), *table[:, 2:].T)
+    return Joins(n, table[:, :2].astype(int), table[:, 2], table[:, 3] > 0, table[:, 4])
+
+
+def is_evident(
+    crossing: float, sharpness: float, switched: tuple[int, int], faint: tuple[int, int]
+) -> bool:
+    """Whether a border is one between types. No other cells set its scale.
+
+    ``switched`` and ``faint`` count the genes in each direction, at `FOLD` and at `FAINT_FOLD`.
+    Across a clear gap, the genes may switch one way only, or differ only faintly.
+    """
+    if min(switched) > EVIDENCE * crossing:
+        return True
+    return sharpness > CLEAR_GAP and bool(_isolated(max(*switched, min(faint)), crossing))
+
+
+def _isolated(n_genes: np.ndarray | int, crossing: np.ndarray | float) -> np.ndarray:
+    return (n_genes >= STRONG_SWITCHES) & (np.sqrt(n_genes) > ISOLATION * crossing)
 
 
 @kernel(fastmath=VECTOR_MATH)

@@ -18,8 +18,8 @@ from cellbits.basclu.observed import Observed
 #: second look only if the most varied type's has found something.
 MANY_CELLS = 5000
 _ONE_TYPE = (
-    "The cells are of one type: no border among them has genes that switch on in both directions. "
-    "The subtypes are pieces of that type."
+    "The cells are of one type: no border among them has a clear gap, or enough genes that switch "
+    "on in both directions. The subtypes are pieces of that type."
 )
 
 
@@ -72,7 +72,8 @@ def look_inside_types(
         leads.append(np.zeros(len(types), int))
         for kind in _worth_a_look(sight) if looker.looks_again else []:
             own = rows[types[sight.components] == kind]
-            inner = looker.again(Observed(*(part[own] for part in cells)))
+            look = looker.first if kind == sight.heap else looker.again
+            inner = look(Observed(*(part[own] for part in cells)))
             if inner.types().any():
                 leads[-1][types == kind] = -len(sights)
                 sights.append(inner)

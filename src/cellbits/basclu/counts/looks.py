@@ -6,6 +6,7 @@ import numpy as np
 
 from cellbits.basclu.counts.batches import Kinds
 from cellbits.basclu.counts.cell_types import (
+    FAINT_FOLD,
     STRONG_SWITCHES,
     TYPES_APART,
     Groups,
@@ -36,12 +37,19 @@ class Sight(NamedTuple):
     profiles: np.ndarray
     centres: np.ndarray
     components: np.ndarray  #: each cell's nearest centre
-    sums: GroupSums  #: by component, on the look's genes
+    sums: GroupSums  #: by component, on the genes that the profiles read
     joins: Joins
+    #: The type that only holds the cells for which the look had no axes left, or −1.
+    heap: int = -1
 
     def types(self) -> np.ndarray:
         """Each component's type."""
         return self.joins.groups(TYPES_APART)
+
+    def where_evident(self) -> "Sight":
+        """With only the types that have the evidence, and with its heap marked."""
+        evident = self._replace(joins=self.joins.where_evident())
+        return evident._replace(heap=_heap(evident))
 
 
 class Looker(NamedTuple):
@@ -56,7 +64,14 @@ class Looker(NamedTuple):
     def first(self, cells: Observed, kinds: Kinds | None = None) -> Sight:
         """Look at all the cells, on all their genes."""
         sight = self.look(cells, kinds)
-        return sight._replace(joins=sight.joins.where_evident())
+        evident = sight.where_evident()
+        if evident.types().any() or (telling := _telling_genes(sight)).sum() < STRONG_SWITCHES:
+            return evident
+        # Some groups stand out from a heap, and the other genes' noise may have blurred the gaps.
+        closer = self._replace(genes=sight.genes[telling]).look(cells, kinds).where_evident()
+        if not closer.types().any():
+            return evident
+        return closer._replace(genes=sight.genes, projection=closer.projection.among(telling))
 
     def again(self, cells: Observed) -> Sight:
         """Look inside a type. No other types set a scale there, so only distinct parts count."""
@@ -79,6 +94,22 @@ class Looker(NamedTuple):
         sums = GroupSums.of(cells.counts, cells.sizes, components, len(centres))
         joins = join_components(Groups.of(profiles, neighbours, components), sums)
         return Sight(genes, projection, profiles, centres, components, sums, joins)
+
+
+def _heap(sight: Sight) -> int:
+    """The largest type if, beside most of the others, it has no gene of its own. Otherwise −1."""
+    sums = sight.sums.merged(sight.types())
+    largest = int(sums.cells.argmax())
+    n_own = np.delete((switches(sums.take([largest]), sums) > 0).sum(axis=1), largest)
+    return largest if len(n_own) and not np.median(n_own) else -1
+
+
+def _telling_genes(sight: Sight) -> np.ndarray:
+    """For each gene of the look, whether some type differs in it from a heap, however faintly."""
+    heap, sums = _heap(sight), sight.sums.merged(sight.types())
+    if heap < 0:
+        return np.zeros(len(sight.genes), bool)
+    return np.count_nonzero(switches(sums, sums.take([heap]), FAINT_FOLD), axis=0) > 0
 
 
 def _doubtful_parts(sight: Sight) -> np.ndarray:

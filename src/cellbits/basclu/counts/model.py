@@ -93,12 +93,11 @@ class Classifier(NamedTuple):
         return found
 
     def _destinations(self, look: Look, n_components: int) -> np.ndarray:
-        """Centres × components. One component stands for a later look that a cell did not reach."""
-        table = np.zeros((len(look.leads), n_components), np.float32)
-        for centre, lead in enumerate(look.leads):
-            while lead < 0:
-                lead = self.looks[-lead].leads[0]
-            table[centre, lead] = 1
+        """Centres × components. A later look that a cell did not reach shares its chance evenly."""
+        table, is_last = np.zeros((len(look.leads), n_components), np.float32), look.leads >= 0
+        table[is_last, look.leads[is_last]] = 1
+        for lead in np.unique(look.leads[~is_last]):
+            table[look.leads == lead] = self._destinations(self.looks[-lead], n_components).mean(0)
         return table
 
 

@@ -37,6 +37,13 @@ class Projection(NamedTuple):
         scores /= max(present.sum(), 1) / len(present)
         return _tamed(self.shifts.apply(scores, cells.batches) @ self.turn)
 
+    def among(self, is_read: np.ndarray) -> "Projection":
+        """The same map for a longer list of genes, of which it reads those marked."""
+        loadings = np.zeros((len(is_read), self.loadings.shape[1]), self.loadings.dtype)
+        means = np.zeros(len(is_read), self.gene_means.dtype)
+        loadings[is_read], means[is_read] = self.loadings, self.gene_means
+        return self._replace(loadings=loadings, gene_means=means)
+
 
 def fit_projection(
     cells: Observed, kinds: Kinds | None, rng: np.random.Generator, n_jobs: int | None = None

@@ -96,8 +96,9 @@ def score_confidence(data: str, seed: int) -> pd.DataFrame:
 def score_simulated(design: str, method: str, seed: int) -> pd.DataFrame:
     """Accuracy on counts with known types."""
     cells = designs.simulated(design, seed)
-    n_types = designs.SIMULATIONS[design]["n_types"]
-    return _table(cells, _clusters(cells, method, seed)).assign(n_types=n_types)
+    return _table(cells, _clusters(cells, method, seed)).assign(
+        n_types=cells.obs["label"].nunique()
+    )
 
 
 def count_pure(data: str, method: str, seed: int) -> pd.DataFrame:
@@ -140,10 +141,16 @@ def _table(cells: "AnnData", found: dict[Any, np.ndarray]) -> pd.DataFrame:
 
 def _is_simulated(design: str, method: str, seed: int) -> bool:
     """A stage is taken out only for the data that it serves."""
-    serves = {"without second looks": ("equal", "nested"), "without the rare axis": ("8 cells",)}
-    return method in METHODS or any(word in design for word in serves[method])
+    return method in METHODS or _SERVED[method] == design
 
 
+_SERVED = {
+    "without clear gaps": "20 threefold types",
+    "without the least sharpness": "1 gradient",
+    "without the closer look": "80 weak types",
+    "without second looks": "80 equal types",
+    "without the rare axis": "8 cells in 2,000",
+}
 _SETS, _SEEDS = list(datasets.LABELLED), range(3)
 _OURS: dict[str, list[Any]] = {"method": ["cellbits"], "seed": [0]}
 REAL = Study(
@@ -191,7 +198,7 @@ SIMULATED = Study(
     score_simulated,
     grid={
         "design": list(designs.SIMULATIONS),
-        "method": [*METHODS, "without second looks", "without the rare axis"],
+        "method": [*METHODS, *_SERVED],
         "seed": _SEEDS,
     },
     check={

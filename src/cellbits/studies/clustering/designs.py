@@ -18,8 +18,10 @@ SIMULATIONS: dict[str, dict[str, Any]] = {
     "20 types": {"n_cells": 2000, "n_types": 20},
     "8 cells in 2,000": {"n_cells": 2000, "n_types": 2, "proportions": [1992, 8]},
     "1 type, 2 depths": {"n_cells": 2000, "n_types": 1, "depth": 8000},
+    "1 gradient": {"n_cells": 10_000, "n_types": 2, "fold_change": 4},
     "4 types, 2 depths": {"n_cells": 2000, "n_types": 4, "depth": 8000},
     "4 faint types": {"n_cells": 800, "n_types": 4, "fold_change": 1.8},
+    "20 threefold types": {"n_cells": 2000, "n_types": 20, "fold_change": 3},
     "80 weak types": {"n_cells": 4000, "n_types": 80, "n_genes": 3000},
     **{f"{n} equal types": {"n_cells": 50 * n, "n_types": n} | _STRONG for n in (40, 80, 150)},
     "300 nested types": {"n_cells": 12_000, "n_types": 300, "n_classes": 15}
@@ -43,6 +45,8 @@ def simulated(design: str, seed: int) -> "AnnData":
     """One of the `SIMULATIONS`."""
     # Seeds below 300 were used in designing the model.
     cells = simulate_counts(**SIMULATIONS[design], seed=300 + seed)
+    if design == "1 gradient":
+        return as_gradient(cells, seed)
     return at_two_depths(cells, seed) if design.endswith("2 depths") else cells
 
 
@@ -53,6 +57,18 @@ def at_two_depths(cells: "AnnData", seed: int) -> "AnnData":
     cells.X.data[shallow] = thinned(cells.X, 0.1, np.random.default_rng(seed)).data[shallow]
     cells.X.eliminate_zeros()
     return cells
+
+
+def as_gradient(cells: "AnnData", seed: int) -> "AnnData":
+    """Two equally large types as the ends of one: each new cell blends a cell of each."""
+    rng, first = np.random.default_rng(seed), (cells.obs["label"] == 0).to_numpy()
+    one, other = cells[first].copy(), cells.X[~first]
+    share = rng.random(one.n_obs)
+    for counts, kept in ((one.X, share), (other, 1 - share)):
+        chances = np.repeat(kept, np.diff(counts.indptr))
+        counts.data[:] = rng.binomial(counts.data.astype(int), chances)
+    one.X = one.X + other
+    return one
 
 
 def pure_populations(data: str, seed: int) -> dict[str, "AnnData"]:

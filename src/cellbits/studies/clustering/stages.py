@@ -59,6 +59,9 @@ OF_THE_TREE: dict[str, Callable[[], AbstractContextManager[Any]]] = {
 #: Each of these serves one kind of data.
 _GUARDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "the evidence": partial(patch.object, cell_types, "EVIDENCE", -1),
+    "clear gaps": partial(patch.object, cell_types, "CLEAR_GAP", np.inf),
+    "the least sharpness": partial(patch.object, cell_types, "CLEAR_GAP", 0),
+    "the closer look": partial(patch.object, looks, "_telling_genes", lambda _: np.zeros(1, bool)),
     "second looks": partial(patch.object, fitting, "_worth_a_look", lambda _: []),
     "the check of batches": partial(
         patch.object, confounding, "different_types", lambda sums, _: np.diag(sums.cells) < 0
