@@ -45,6 +45,12 @@ def test_perturb_reads_the_folder(out):
     assert pd.read_csv("lost.csv").set_index("fate")["lost"].to_dict() == {"left": 1, "right": 0}
 
 
+def test_a_mutant_with_one_state_brings_no_message_from_the_solver(out, capfd):
+    (out.parent / "chain.bnet").write_text("a, 1\nb, a\n")
+    assert main(["perturb", "chain.bnet", "-o", "lost.csv"]) == 0
+    assert capfd.readouterr().err == ""
+
+
 def test_spreadsheet_files_and_aliases_give_the_same_rules(out):
     assert main([*COMMAND, *SWITCH]) == 0
     clean = (out / "network.bnet").read_text()
@@ -65,6 +71,7 @@ def test_spreadsheet_files_and_aliases_give_the_same_rules(out):
         (["--path", "stem,middle"], "no state 'middle'"),
         ([*SWITCH, "--alias", "Csx"], "OURS=PRIOR"),
         ([*SWITCH, "--time-limit", "1e-6"], "before it found any network"),
+        ([*SWITCH, "--prior", "collectri"], "--prior is a file or one of collectri-mouse"),
         ([*SWITCH, "--prior", "states.csv"], "states.csv: the prior needs the columns"),
     ],
 )

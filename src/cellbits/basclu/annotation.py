@@ -9,6 +9,7 @@ import pandas as pd
 from cellbits.basclu.reference import MOST_KEPT_CELLS
 from cellbits.basclu.result import Result
 from cellbits.errors import InputError, some
+from cellbits.matrix.genes import namings
 from cellbits.states import GeneStates
 
 if TYPE_CHECKING:
@@ -67,8 +68,7 @@ def annotate(
 
 def _own_names(result: Result, own: pd.Index) -> pd.Index:
     """The fitted genes by their names or their synonyms, whichever the AnnData uses."""
-    namings = [names for names in (result.genes, result.synonyms) if names is not None]
-    return max(namings, key=lambda names: names.isin(own).sum())
+    return max(namings(result.genes, result.synonyms), key=lambda names: names.isin(own).sum())
 
 
 def _rows(fitted: pd.Index, given: pd.Index) -> np.ndarray:

@@ -14,7 +14,7 @@ from cellbits.basclu.novelty import Judgement, judge
 from cellbits.basclu.observed import Observed, on_genes
 from cellbits.basclu.result import Model, Result
 from cellbits.errors import InputError, some
-from cellbits.matrix.genes import are_identifiers, pair_genes
+from cellbits.matrix.genes import are_identifiers, namings, pair_genes
 from cellbits.matrix.view import Matrix
 from cellbits.preprocess.droplets import near_empty
 from cellbits.states import GroupSums
@@ -160,9 +160,9 @@ def _place_block(
 
 def _symbols(result: Result, counts: Matrix, positions: np.ndarray) -> pd.Index:
     """The fitted genes' symbols, from whichever side has any."""
-    theirs = [names[positions] for names in (counts.genes, counts.synonyms) if names is not None]
-    namings = [names for names in (*theirs, result.genes, result.synonyms) if names is not None]
-    return min(namings, key=lambda names: are_identifiers(names[positions >= 0])).astype(str)
+    theirs = [names[positions] for names in namings(counts.genes, counts.synonyms)]
+    both = theirs + namings(result.genes, result.synonyms)
+    return min(both, key=lambda names: are_identifiers(names[positions >= 0])).astype(str)
 
 
 def _first(symbols: pd.Index, scores: np.ndarray) -> str:

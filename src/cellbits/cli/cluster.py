@@ -121,7 +121,7 @@ def cluster(
     from cellbits.io.tables import read_genes
     from cellbits.states.marker_tables import read_markers
     from cellbits.workflows.cluster_folder import Clustering, cluster_files
-    from cellbits.workflows.naming import read_names, with_names, with_suggested_names
+    from cellbits.workflows.naming import read_new_names, with_names, with_suggested_names
     from cellbits.workflows.report_tables import REPORT
 
     sampler_options = {
@@ -154,7 +154,8 @@ def cluster(
     if use_suggestions and not markers:
         raise InputError("--use-suggestions needs --markers")
 
-    given_names, marker_table = read_names(names or []), read_markers(markers) if markers else None
+    given_names = read_new_names(names or [])
+    marker_table = read_markers(markers) if markers else None
     data = open_file(counts, genes_in_rows=genes_in_rows, layer=layer, gene_symbols=gene_symbols)
     fitted = _columns(data, library_sizes=library_sizes, batch=batch)
     reported = _columns(data, sample=sample or batch, condition=condition, reference=labels)

@@ -57,9 +57,10 @@ def _print_listing() -> None:
             return "here"
         return "untried" if any(FILES[file].untried for file in files) else "to download"
 
+    width = max(map(len, DATASETS)) + 2
     print("Data sets, for cellbits.datasets.load:")
     for name, dataset in DATASETS.items():
-        print(f"  {status(dataset.files):<13}{name:<16}{dataset.description}")
+        print(f"  {status(dataset.files):<13}{name:<{width}}{dataset.description}")
     print("Other files, for cellbits.datasets.fetch:")
     in_datasets = {file for dataset in DATASETS.values() for file in dataset.files}
     for file in sorted(FILES.keys() - in_datasets):

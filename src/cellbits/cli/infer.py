@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cellbits.cli.options import Aliases, comma_separated, read_aliases
+from cellbits.cli.options import Aliases, Prior, comma_separated, read_aliases, read_prior
 from cellbits.errors import InputError, some
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def infer(
     states: Annotated[
         Path, typer.Argument(help="A row a state, a column a gene: 1, 0, or empty if undetermined.")
     ],
-    prior: Annotated[Path, typer.Option(help="The edges that rules may use: source,target,sign.")],
+    prior: Prior,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
     path: Annotated[
         list[str] | None,
@@ -59,9 +59,11 @@ def infer(
     io.check_writable(output, folder=True, files=INFER_FILES, inputs=[states, prior], owner="infer")
     table = io.read_states(states, nodes_in_rows=genes_in_rows)
     print(f"Read {len(table):,} states × {table.shape[1]:,} genes from {states.name}")
-    edges = io.read_edges(prior)
+    edges = read_prior(prior)
     genes = networks.genes_of(edges)
-    print(f"Read {len(edges):,} edges among {len(genes):,} genes from {prior.name}")
+    print(f"Read {len(edges):,} edges among {len(genes):,} genes from {Path(prior).name}")
+    if prior in networks.PRIORS:
+        print(networks.PRIORS[prior])
     aliases = read_aliases(alias)
     known = set(match_names(genes, table, aliases).values())
     if unmatched := [gene for gene in table if gene not in known]:

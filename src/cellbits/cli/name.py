@@ -39,12 +39,13 @@ def name(
     from cellbits import io
     from cellbits.states.marker_tables import read_markers
     from cellbits.workflows.cluster_folder import Clustering, cluster_files
-    from cellbits.workflows.naming import read_names, with_names, with_suggested_names
+    from cellbits.workflows.naming import read_new_names, with_names, with_suggested_names
     from cellbits.workflows.report_tables import REPORT
 
     if not (names or markers or use_suggestions):
         raise InputError("give --names with your own, or --markers to have some suggested")
-    given, clustering, output = read_names(names or []), Clustering.open(folder), output or folder
+    given = read_new_names(names or [])
+    clustering, output = Clustering.open(folder), output or folder
     if markers:
         settings = clustering.settings | {"markers": markers_name(markers)}
         clustering = replace(clustering, markers=read_markers(markers), settings=settings)

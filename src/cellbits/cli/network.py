@@ -18,14 +18,7 @@ def network(
             metavar="GROUP", help="The group that the others come from, or a gene that marks it."
         ),
     ],
-    prior: Annotated[
-        str,
-        Option(
-            metavar="NAME|FILE",
-            help="collectri-mouse, collectri-human, dorothea-mouse, dorothea-human, "
-            "or a table of source,target,sign.",
-        ),
-    ],
+    prior: options.Prior,
     output: options.Folder,
     groups: Annotated[
         str | None,
@@ -70,9 +63,7 @@ def network(
         output, folder=True, files=NETWORK_FILES, inputs=[counts, prior, groups], owner="network"
     )
     aliases = read_aliases(alias)
-    if prior not in networks.PRIORS and not Path(prior).exists():
-        raise InputError(f"--prior is a file or one of {', '.join(networks.PRIORS)}, not {prior!r}")
-    edges = networks.load_prior(prior) if prior in networks.PRIORS else io.read_edges(prior)
+    edges = options.read_prior(prior)
     data = open_file(counts, genes_in_rows=genes_in_rows, layer=layer, gene_symbols=gene_symbols)
     labels = None if groups is None else data.per_cell(groups)
     names = [] if labels is None else labels.dropna().unique()

@@ -3,11 +3,14 @@
 import csv
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from cellbits.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Counts = Annotated[
     Path,
@@ -18,6 +21,14 @@ GenesInRows = Annotated[bool, Option("--genes-in-rows", help="The table has a ro
 Layer = Annotated[
     str | None,
     Option(metavar="NAME", help="Where the counts are: a layer, raw or X.  [default: found]"),
+]
+Prior = Annotated[
+    str,
+    Option(
+        metavar="NAME|FILE",
+        help="collectri-mouse, collectri-human, dorothea-mouse, dorothea-human, "
+        "or a table of source,target,sign.",
+    ),
 ]
 GeneSymbols = Annotated[
     str | None,
@@ -51,6 +62,17 @@ def comma_separated(values: Iterable[str] | None, known: Iterable[Any] = ()) -> 
             names.append(whole.get(pieces[:taken], pieces[0]))
             pieces = pieces[taken:]
     return [name for name in names if name]
+
+
+def read_prior(prior: str) -> "pd.DataFrame":
+    """The edges of a public prior, or of a file."""
+    from cellbits import io, networks
+
+    if prior in networks.PRIORS:
+        return networks.load_prior(prior)
+    if not Path(prior).exists():
+        raise InputError(f"--prior is a file or one of {', '.join(networks.PRIORS)}, not {prior!r}")
+    return io.read_edges(prior)
 
 
 def read_aliases(values: Iterable[str] | None) -> dict[str, str]:

@@ -57,7 +57,7 @@ def perturb(
         if start:
             raise InputError("a folder's networks start from its root; --start needs a model")
         ensemble = read_ensemble(networks)
-        print(f"Read {ensemble!r}")
+        print(f"Read {networks.resolve().name}: {ensemble!r}")
         table = ensemble.perturb(off, on)
         print(*describe_trust(ensemble.trust(), ensemble.tree.fates), sep="\n")
     else:

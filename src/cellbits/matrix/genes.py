@@ -23,6 +23,11 @@ _MITOCHONDRIAL = re.compile(
 )
 
 
+def namings(genes: pd.Index, synonyms: pd.Index | None) -> list[pd.Index]:
+    """Each way in which these genes are named."""
+    return [genes] if synonyms is None else [genes, synonyms]
+
+
 def match_genes(
     names: Iterable[Any], genes: pd.Index, synonyms: pd.Index | None = None
 ) -> np.ndarray:
@@ -34,8 +39,8 @@ def match_genes(
     wanted = pd.Index(list(names))
     positions = np.full(len(wanted), -1)
     for spelling in (pd.Index, _loosely):
-        for known in (genes, synonyms):
-            if known is not None and (lost := positions < 0).any():
+        for known in namings(genes, synonyms):
+            if (lost := positions < 0).any():
                 positions[lost] = _positions(spelling(wanted[lost]), spelling(known))
     return positions
 
@@ -60,9 +65,9 @@ def pair_genes(
     genes: pd.Index, synonyms: pd.Index | None, others: pd.Index, other_synonyms: pd.Index | None
 ) -> np.ndarray:
     """Each gene's position among those of another data set, or −1. None of those is used twice."""
-    namings = [names for names in (genes, synonyms) if names is not None]
     positions = np.full(len(genes), -1)
-    for names in sorted(namings, key=are_identifiers, reverse=True):  # symbols change, ids do not
+    # Symbols change, and identifiers do not.
+    for names in sorted(namings(genes, synonyms), key=are_identifiers, reverse=True):
         found = match_genes(names, others, other_synonyms)
         exact = np.asarray(others[found] == names)
         for chosen in (exact, ~exact):
@@ -81,8 +86,10 @@ def are_identifiers(names: pd.Index) -> bool:
 
 def is_mitochondrial(genes: pd.Index, synonyms: pd.Index | None = None) -> np.ndarray:
     """Which genes lie on the mitochondrial chromosome, by their symbols or identifiers."""
-    namings = [names.tolist() for names in (genes, synonyms) if names is not None]
-    found = [[bool(_MITOCHONDRIAL.match(str(name))) for name in names] for names in namings]
+    found = [
+        [bool(_MITOCHONDRIAL.match(str(name))) for name in names.tolist()]
+        for names in namings(genes, synonyms)
+    ]
     return np.any(found, axis=0)
 
 

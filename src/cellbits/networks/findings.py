@@ -121,7 +121,7 @@ def describe_trust(trust: Trust, fates: list[str]) -> list[str]:
     else:
         apart = [f"The networks tell the {len(fates)} fates apart."] * (len(fates) > 1)
     fits = "better" if trust.beats_shuffles else "no better"
-    chance = f"The prior fits these cells {fits} than a shuffled one (p = {trust.p_value:.3f})."
+    chance = f"The prior fits the states {fits} than a shuffled one (p = {trust.p_value:.3f})."
     declined = [fate for fate in fates if not trust.holds_for(fate)]
     if not declined:
         return [*apart, chance, "So the networks' knock-outs count in the ranking."]
@@ -129,7 +129,7 @@ def describe_trust(trust: Trust, fates: list[str]) -> list[str]:
     return [
         *apart,
         chance,
-        f"So factors are ranked{where} by expression and their targets alone, and what the "
+        f"So factors are ranked{where} by their own rise and their targets' alone, and what the "
         "networks predict of a mutant is a guess.",
     ]
 

@@ -18,7 +18,7 @@ def plot_tree(points: pd.DataFrame, groups: np.ndarray, parents: Mapping[str, st
     names = list(dict.fromkeys([*parents.values(), *parents]))
     leaves = [name for name in parents if name not in parents.values()]
     fig, (cells, tree) = figure(1, 2, height=max(3.2, 0.35 * len(leaves)), width_ratios=[2, 3])
-    key = dict(zip(names, colours(len(names)), strict=True))
+    key = dict(zip(sorted(names, key=str), colours(len(names)), strict=True))
     x, y = points.to_numpy()[:, [0, -1 if points.shape[1] == 1 else 1]].T
     cells.scatter(x, y, c=[key.get(group, LIGHT) for group in groups], s=4, linewidths=0)
     cells.set(xlabel="PC 1", ylabel="PC 2", xticks=[], yticks=[])

@@ -99,7 +99,9 @@ def plot_cell_types(
 ) -> Figure:
     """Cells under each titled labelling, in shared colours with NaN in grey, then by pseudotime."""
     fig, axes = figure(1, len(labellings) + 1, height=3.3)
-    names = sorted(pd.concat(labellings.values()).dropna().unique())
+    # The last labelling's names come first, and so have the colours that `plot_tree` gives them.
+    in_order = [labels.dropna().astype(str).sort_values() for labels in labellings.values()]
+    names = pd.concat(in_order[::-1]).unique()
     key = dict(zip(names, colours(len(names)), strict=True))
     x, y = np.asarray(points)[:, :2].T
     for ax, (title, labels) in zip(axes, labellings.items(), strict=False):

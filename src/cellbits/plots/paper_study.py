@@ -79,10 +79,10 @@ def plot_accuracy_against_time(methods: pd.DataFrame) -> Figure:
 
     Settings from one run share a time: a line joins them, and the best is named.
     """
-    fig, ax = figure(height=4.0)
-    ax.set(xscale="log", xlabel="CPU seconds for one data set", ylabel="mean NMI", ylim=(0, 1.08))
+    fig, ax = figure(height=5.0)
+    ax.set(xscale="log", xlabel="CPU seconds for one data set", ylabel="mean NMI")
     ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
-    ax.margins(x=0.12)
+    ax.margins(x=0.12, y=0.06)
     named = {}
     for seconds, run in methods.groupby("cpu_seconds"):
         name, best = run["nmi"].idxmax(), run["nmi"].max()
@@ -103,6 +103,8 @@ def _name_points(ax: Axes, points: Mapping[str, tuple[float, float]]) -> None:
         ((-6, 0), "right", "center"),
         ((0, 6), "center", "bottom"),
         ((0, -6), "center", "top"),
+        ((2, -6), "left", "top"),
+        ((-2, 6), "right", "bottom"),
     ]
     for name, point in points.items():
         texts = [

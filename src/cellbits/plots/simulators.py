@@ -95,5 +95,5 @@ def plot_reliability(bins: pd.DataFrame) -> Figure:
     left.set(ylabel="share that is truly on")
     right.bar(bins["predicted"], bins["share"], width=0.06, color=BLUE)
     right.set(ylabel="share of all entries")
-    fig.supxlabel("posterior probability that the gene is on")
+    fig.supxlabel("probability that the gene is on")
     return fig

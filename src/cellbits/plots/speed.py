@@ -2,7 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import StrMethodFormatter
+from matplotlib.ticker import LogLocator, StrMethodFormatter
 
 from cellbits.plots.style import BLUE, GREY, ORANGE, figure, styled
 
@@ -33,6 +33,7 @@ def plot_growth(runs: pd.DataFrame) -> Figure:
         ax.minorticks_off()
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axes[0].yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     files = runs.drop_duplicates("n_cells")
     ax.plot(files["n_cells"], files["file_gb"], ":", color=GREY, label="size of the file")
     ax.legend()

@@ -19,7 +19,7 @@ class Names(NamedTuple):
     subtypes: dict[str, str]
 
 
-def read_names(paths: Iterable[Path]) -> Names:
+def read_new_names(paths: Iterable[Path]) -> Names:
     """From tables that have the column ``name``, and ``cluster`` or ``subtype``."""
     names = Names({}, {})
     for path in paths:

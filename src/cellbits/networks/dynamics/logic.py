@@ -102,7 +102,9 @@ def solve_trap_spaces(
         spaces.append(np.where(can.all(axis=1), np.nan, can[:, 1]))
 
     program = _TRAP_SPACES + _facts(diagram, range(len(cube))) + "".join(allowed)
-    return spaces, _solve(program, [str(limit), *_MINIMAL], collect, deadline)
+    # A single state leaves the solver nothing to minimise, and it would say so on stderr.
+    options = _MINIMAL if len(allowed) > len(cube) else []
+    return spaces, _solve(program, [str(limit), *options], collect, deadline)
 
 
 def _facts(diagram: Diagram, nodes: Iterable[int]) -> str:
