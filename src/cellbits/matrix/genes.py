@@ -86,11 +86,8 @@ def are_identifiers(names: pd.Index) -> bool:
 
 def is_mitochondrial(genes: pd.Index, synonyms: pd.Index | None = None) -> np.ndarray:
     """Which genes lie on the mitochondrial chromosome, by their symbols or identifiers."""
-    found = [
-        [bool(_MITOCHONDRIAL.match(str(name))) for name in names.tolist()]
-        for names in namings(genes, synonyms)
-    ]
-    return np.any(found, axis=0)
+    texts = (map(str, names.tolist()) for names in namings(genes, synonyms))
+    return np.any([np.fromiter(map(_MITOCHONDRIAL.match, own), bool) for own in texts], axis=0)
 
 
 def synonyms_in(var: pd.DataFrame, column: str | None = None) -> pd.Index | None:
