@@ -5,6 +5,9 @@ addEventListener("DOMContentLoaded", () => {
     box.classList.toggle("scrolls", hidden > 2);
     box.classList.toggle("more-right", hidden - box.scrollLeft > 2);
   };
+  // A line would otherwise break between an option's dashes and its name.
+  for (const word of document.querySelectorAll("article code span.pre"))
+    word.classList.toggle("option", word.textContent.startsWith("-"));
   const sizes = new ResizeObserver((changes) => changes.forEach(({ target }) => mark(target)));
   const watch = () => {
     const boxes = `pre, mjx-container[display], a.image-reference, .output.text_html,

@@ -10,6 +10,7 @@ from nbformat import v4
 from cellbits.book import chapter, quote
 from cellbits.book.display import QUOTED
 from cellbits.book.plain import plain_notebook
+from cellbits.book.roles import constant
 
 ROOT = Path(__file__).parents[2]
 MYST = """\
@@ -63,6 +64,11 @@ def test_no_myst_is_left_in_a_downloaded_chapter(path):
     prose = "\n".join(cell.source for cell in plain.cells if cell.cell_type == "markdown")
     assert not re.findall(r"\{[\w:]+\}`|[`:]{3}\{.*|\$\$ \(.*", prose)
     assert not re.findall(r"\b(?:eq|fig)-[\w-]+|cellbits[\w.]+:\w+", prose)
+
+
+def test_a_whole_constant_has_no_decimal_point():
+    module = "cellbits.basclu.counts.cell_types"
+    assert [constant(f"{module}:{name}") for name in ("EVIDENCE", "FAINT_FOLD")] == ["60", "1.5"]
 
 
 def test_a_download_gives_constants_and_the_numbers_of_other_chapters():

@@ -59,7 +59,7 @@ def constant(reference: str) -> str:
         value = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
         raise InputError(f"the book quotes {name}, which does not exist: {error}") from error
-    return f"{value[key] if key else value:,}"
+    return f"{value[key] if key else value:,}".removesuffix(".0")
 
 
 def _drop_stock_text(app: Sphinx, what: str, name: str, _: Any, __: Any, lines: list[str]) -> None:

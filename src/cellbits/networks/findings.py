@@ -129,7 +129,7 @@ def describe_trust(trust: Trust, fates: list[str]) -> list[str]:
     return [
         *apart,
         chance,
-        f"So factors are ranked{where} by their own rise and their targets' alone, and what the "
+        f"So factors are ranked{where} by expression and their targets alone, and what the "
         "networks predict of a mutant is a guess.",
     ]
 
