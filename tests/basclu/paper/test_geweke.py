@@ -4,6 +4,8 @@ Sweeps alternate with fresh data drawn from the parameters. If every move is rig
 then follow their prior, which is simulated here directly and with no code of the sampler's.
 """
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 
@@ -12,11 +14,12 @@ from cellbits.basclu.numerics.lanes import pad
 from cellbits.basclu.paper.changes import ALONE, Changes
 from cellbits.basclu.paper.grid import N_LEVELS
 from cellbits.basclu.paper.model import Model
-from cellbits.basclu.paper.moves import dropout, genes, replay
+from cellbits.basclu.paper.moves import dropout, genes, leap, replay
+from cellbits.basclu.paper.peaks import Leap
 from cellbits.basclu.paper.proposals import Proposal, Proposals, propose
 from cellbits.basclu.paper.simulation import draw_log_counts
 from cellbits.basclu.paper.state import Parameters, Position, State
-from cellbits.basclu.paper.sweep import sweep
+from cellbits.basclu.paper.sweep import MOVES, sweep
 
 N, G = 5, 2
 S = np.linspace(-0.5, 0.5, N)
@@ -27,11 +30,20 @@ P = Priors(
 )  # fmt: skip
 LARGEST_Z = 4.0
 CHANGES = Changes.of([((0, 1), (ALONE, 2)), ((0, 1), (2, 3)), ((1, 4), (0, 2)), ((2,), (0, 4))])
+# A cell that leaves, a pair that changes places, and a cluster that falls apart in two ways.
+LEAPS = (
+    Leap(np.array([1]), np.array([[0], [1]]), beta_step=0.5),
+    Leap(np.array([0, 1]), np.array([[2, 2], [3, 3]]), beta_step=-0.3),
+    Leap(np.array([2, 3, 4]), np.array([[0, 0, 0], [2, 2, 4]]), beta_step=0.4),
+    Leap(np.array([0, 4]), np.array([[0, 0], [1, 4]]), beta_step=-0.6),
+)
 
 
 @pytest.fixture(autouse=True)
-def frequent_replays(monkeypatch):
+def frequent_replays_and_leaps(monkeypatch):
     monkeypatch.setattr(replay, "_CHANCE", 0.7)
+    monkeypatch.setattr(leap, "_CHANCE", 0.7)
+    monkeypatch.setattr(leap, "_N_CANDIDATES", 3)
 
 
 def chinese_restaurant(alpha, rng):
@@ -117,7 +129,7 @@ def paper_statistics(p, labels, pi, x):
     )
 
 
-def paper_geweke(random_sizes, n):
+def paper_geweke(random_sizes, n, leaps=()):
     rng, independent, chained = np.random.default_rng(0), [], []
     for _ in range(n):
         drawn = paper_prior(rng, random_sizes)
@@ -139,7 +151,7 @@ def paper_geweke(random_sizes, n):
             N_LEVELS * np.where(t < 0.5, np.sqrt(t / 2), 1 - np.sqrt((1 - t) / 2)) % 1, 0.5
         )
         parameters = Parameters(**{"s": model.s, "tau_s_sq": 1.0} | p)
-        state = State(model, Position(labels, shifts, parameters, proposals, CHANGES))
+        state = State(model, Position(labels, shifts, parameters, proposals, CHANGES, leaps))
         sweep(model, state, rng)
         p = {name: getattr(state.parameters, name) for name in p}
         labels, pi = state.clusters.labels, (1 + state.rho[:, :G].astype(float)) / 2
@@ -147,9 +159,9 @@ def paper_geweke(random_sizes, n):
     return largest_z(independent, chained)
 
 
-@pytest.mark.parametrize("random_sizes", [False, True])
-def test_the_papers_sweep_keeps_the_joint_distribution(random_sizes):
-    score, name = paper_geweke(random_sizes, 10_000)
+@pytest.mark.parametrize(("random_sizes", "leaps"), [(False, ()), (True, ()), (False, LEAPS)])
+def test_the_papers_sweep_keeps_the_joint_distribution(random_sizes, leaps):
+    score, name = paper_geweke(random_sizes, 10_000, leaps)
     assert score < LARGEST_Z, name
 
 
@@ -160,3 +172,29 @@ def test_a_move_that_forgets_its_proposal_density_is_noticed(module, monkeypatch
 
     monkeypatch.setattr(module, "propose", uncorrected)
     assert paper_geweke(False, 2000)[0] > LARGEST_Z
+
+
+def test_candidates_that_forget_their_proposal_density_are_noticed(monkeypatch):
+    monkeypatch.setattr(Proposal, "log_density", lambda self, values: 0.0)
+    assert paper_geweke(False, 2000, LEAPS)[0] > LARGEST_Z
+
+
+@pytest.fixture
+def only_leaps(monkeypatch):
+    """Leaps that reach every partition, with no other move on it to hide a mistake of theirs."""
+    others = ("update_labels", "update_by_split_or_merge", "replay_changes")
+    kept = [move for move in MOVES if move.__name__ not in others]
+    monkeypatch.setattr("cellbits.basclu.paper.sweep.MOVES", kept)
+    singles = (Leap(np.array([b]), np.array([[a], [b]]), 0.3) for a, b in combinations(range(N), 2))
+    return (*LEAPS, *singles)
+
+
+def test_leaps_alone_keep_the_joint_distribution(only_leaps):
+    score, name = paper_geweke(True, 5000, only_leaps)
+    assert score < LARGEST_Z, name
+
+
+def test_a_leap_that_forgets_the_concentration_is_noticed(only_leaps, monkeypatch):
+    height = leap._log_height
+    monkeypatch.setattr(leap, "_log_height", lambda *given: height(*given[:-1], alpha=1.0))
+    assert paper_geweke(False, 2000, only_leaps)[0] > LARGEST_Z

@@ -11,6 +11,7 @@ import numpy as np
 
 from cellbits.basclu.paper.changes import Changes
 from cellbits.basclu.paper.model import Model
+from cellbits.basclu.paper.peaks import Leap, slowest_leaps
 from cellbits.basclu.paper.proposals import Proposal, Proposals
 from cellbits.basclu.paper.start import random_start
 from cellbits.basclu.paper.state import Parameters, Position, State
@@ -53,9 +54,10 @@ class Chain(NamedTuple):
     @classmethod
     def from_contents(cls, contents: tuple[Any, ...]) -> "Chain":
         """The reverse of `contents`."""
-        (labels, shifts, parameters, guesses, changes), rng, draws, partitions = contents
+        (labels, shifts, parameters, guesses, changes, leaps), rng, draws, partitions = contents
         proposals = Proposals(*map(Proposal._make, guesses))
-        position = Position(labels, shifts, Parameters(**parameters), proposals, Changes(*changes))
+        learnt = proposals, Changes(*changes), tuple(map(Leap._make, leaps))
+        position = Position(labels, shifts, Parameters(**parameters), *learnt)
         return cls(position, rng, draws, [*map(Partition._make, partitions)])
 
 
@@ -126,3 +128,11 @@ def tuned(chains: list[Chain], jumping: bool) -> list[Chain]:
         changes = changes.extended(draws)
     positions = (chain.position._replace(proposals=new, changes=changes) for chain in chains)
     return [chain._replace(position=p) for chain, p in zip(chains, positions, strict=True)]
+
+
+def with_leaps(chains: list[Chain]) -> list[Chain]:
+    """The chains, with leaps across the differences that they are slowest to cross."""
+    draws = np.array([[kept.labels for kept in chain.partitions] for chain in chains])
+    betas = np.array([[kept.draw["beta_pi"][0] for kept in chain.partitions] for chain in chains])
+    leaps = slowest_leaps(chains[0].position.leaps, draws, betas)
+    return [chain._replace(position=chain.position._replace(leaps=leaps)) for chain in chains]

@@ -42,9 +42,9 @@ from cellbits.jit import kernel
 
 #: The Dirichlet process is cut off here.
 MAX_CLUSTERS = 256
-#: |ρ| stays below this, so that float32 holds a product of `_FACTORS` values of 1 + ρ u.
+#: |ρ| stays below this, so that float32 holds a product of `FACTORS` values of 1 + ρ u.
 LARGEST_LEVEL = 1 - 2e-5
-_FACTORS = 7
+FACTORS = 7
 _SPARE_SLOTS = 4  # moves build clusters in two, and `four_predictives` reads past the last
 _LOWEST_EXPONENT = -53
 _FROM_CONTRAST = ("table", "debt", "mean", "evidence", "gene_evidence")
@@ -161,8 +161,8 @@ def fill(clusters: Clusters, k: int, contrast: np.ndarray, cells: np.ndarray) ->
         for m in range(N_LEVELS):
             store(table, at(k, m, j), grid_weight(m, load(clusters.shifts, (k, j))))
             store(debt, at(k, m, j), spread(0))
-    for first in range(0, len(cells), _FACTORS - 1):  # a level's weight is one more factor
-        some = cells[first : first + _FACTORS - 1]
+    for first in range(0, len(cells), FACTORS - 1):  # a level's weight is one more factor
+        some = cells[first : first + FACTORS - 1]
         for j in range(0, width, WIDTH):
             for m in range(0, N_LEVELS, 3):
                 _weigh_three_levels(clusters, k, m, j, contrast, some)
@@ -254,11 +254,11 @@ def _normalise(clusters: Clusters, k: int, j: int) -> Lanes:
 def predictive(mean: np.ndarray, k: int, contrast: np.ndarray, cell: int) -> tuple[float, float]:
     """∏ⱼ (1 + E[ρₖⱼ] uᵢⱼ), how well ``k`` predicts a cell from outside it: as x and n of x 2ⁿ."""
     width, product, exponent = contrast.shape[1], spread(1), spread(0)
-    for start in range(0, width, _FACTORS * WIDTH):
+    for start in range(0, width, FACTORS * WIDTH):
         factor = spread(1)
-        for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
+        for j in range(start, min(start + FACTORS * WIDTH, width), WIDTH):
             factor *= 1 + load(mean, (k, j)) * load(contrast, (cell, j))
-        product, exponent = _rescaled(product * factor, exponent)
+        product, exponent = rescaled(product * factor, exponent)
     return product_of(product), total(exponent)
 
 
@@ -269,20 +269,21 @@ def four_predictives(
     """The same for slots k to k + 3, which run faster side by side. ``out`` holds x, then n."""
     width = contrast.shape[1]
     a = b = c = d = (spread(1), spread(0))
-    for start in range(0, width, _FACTORS * WIDTH):
-        for j in range(start, min(start + _FACTORS * WIDTH, width), WIDTH):
+    for start in range(0, width, FACTORS * WIDTH):
+        for j in range(start, min(start + FACTORS * WIDTH, width), WIDTH):
             u = load(contrast, (cell, j))
             a = a[0] * (1 + load(mean, (k, j)) * u), a[1]
             b = b[0] * (1 + load(mean, (k + 1, j)) * u), b[1]
             c = c[0] * (1 + load(mean, (k + 2, j)) * u), c[1]
             d = d[0] * (1 + load(mean, (k + 3, j)) * u), d[1]
-        a, b, c, d = _rescaled(*a), _rescaled(*b), _rescaled(*c), _rescaled(*d)
+        a, b, c, d = rescaled(*a), rescaled(*b), rescaled(*c), rescaled(*d)
     for n, (product, exponent) in enumerate((a, b, c, d)):
         out[0, k + n], out[1, k + n] = product_of(product), total(exponent)
 
 
 @inlined
-def _rescaled(product: Lanes, exponent: Lanes) -> tuple[Lanes, Lanes]:
+def rescaled(product: Lanes, exponent: Lanes) -> tuple[Lanes, Lanes]:
+    """The same number x 2ⁿ, with x between 1 and 2."""
     return mantissa(product), exponent + binary_exponent(product)
 
 
@@ -307,7 +308,7 @@ def predictive_of_member(
                 1 + load(clusters.levels, at(k, m + 1, j)) * u,
             )
             inverse += (load(table, at(k, m, j)) * b + load(table, at(k, m + 1, j)) * a) / (a * b)
-        product, exponent = _rescaled(product * inverse, exponent)
+        product, exponent = rescaled(product * inverse, exponent)
     return 1 / product_of(product), -total(exponent)
 
 

@@ -35,6 +35,19 @@ class Proposal(NamedTuple):
         share = _MANY_JUMPS if jumping else _FEW_JUMPS
         return Proposal(centre, np.linalg.cholesky(covariance), share)
 
+    def draws(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Fresh draws from the Student's t that jumps land in, n × dimensions × blocks."""
+        n_dimensions, n_blocks = self.centre.shape
+        lengths = np.sqrt(_T_DEGREES / rng.chisquare(_T_DEGREES, (n_blocks, 1, n)))
+        steps = rng.standard_normal((n_blocks, n_dimensions, n)) * lengths
+        return self.centre + (self.root @ steps).T
+
+    def log_density(self, values: np.ndarray) -> np.ndarray:
+        """Of that t, up to a constant, for each block of n × dimensions × blocks."""
+        whitened = np.linalg.inv(self.root) @ np.ascontiguousarray((values - self.centre).T)
+        distance_sq = (whitened**2).sum(axis=1).T
+        return -(_T_DEGREES + len(self.centre)) / 2 * np.log(_T_DEGREES + distance_sq)
+
 
 class Proposals(NamedTuple):
     """A proposal for each of the `Parameters` that is not drawn from its conditional."""

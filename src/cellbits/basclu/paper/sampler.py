@@ -4,6 +4,7 @@ The warm-up goes in stages, with the proposals tuned in between: short ones whil
 then ever longer ones. The first of those in which the chains roughly agree is the last stage, and
 only its draws are kept. If there is none, the last stage starts at half of the budget. It grows by
 a quarter after each failed check, where the proposals are tuned again, by less each time.
+A fit that proves slow also lists, at each check, the leaps that its chains need.
 """
 
 import time
@@ -17,7 +18,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-from cellbits.basclu.paper.chains import Chain, advance, start_chain, tuned
+from cellbits.basclu.paper.chains import Chain, advance, start_chain, tuned, with_leaps
 from cellbits.basclu.paper.model import Model
 from cellbits.basclu.paper.variables import judge, shared_variables
 from cellbits.io.archive import load_archive, save_archive
@@ -28,6 +29,8 @@ from cellbits.parallel import run_tasks
 _FIRST_STAGE, _LONGEST_OF_CLIMB, _CLIMB = 5, 20, 160
 #: After the climb, the warm-up ends once no shared quantity has a larger R-hat.
 _RHAT_WHEN_WARM = 1.1
+#: A fit that has not converged in this many sweeps starts to make leaps, which are costly.
+_SLOW = 2560
 #: Chains come back to the calling thread this often, so that Ctrl-C is heard.
 _ROUND_SECONDS = 0.7
 _ROUND_SECONDS_ON_DASK = 30.0
@@ -103,6 +106,8 @@ def _rescheduled(run: _Run, max_sweeps: int) -> _Run:
         verdict = judge(chains, shared_variables(chains))
         if run.warm and verdict.converged:
             return run
+        if done >= _SLOW:
+            chains = with_leaps(chains)
         if run.warm or verdict.max_rhat <= _RHAT_WHEN_WARM:
             end = min(done + max(length // 4, _CLIMB), max_sweeps)
             return _Run(tuned(chains, jumping=True), done, run.stage_start, end, warm=True)

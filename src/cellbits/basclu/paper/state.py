@@ -10,6 +10,7 @@ from cellbits.basclu.paper.changes import Changes
 from cellbits.basclu.paper.clusters import new_clusters
 from cellbits.basclu.paper.emission import log_detection
 from cellbits.basclu.paper.model import Model
+from cellbits.basclu.paper.peaks import Leap
 from cellbits.basclu.paper.proposals import Proposals
 from cellbits.jit import kernel
 
@@ -39,6 +40,7 @@ class Position(NamedTuple):
     parameters: Parameters
     proposals: Proposals
     changes: Changes = Changes.of([])
+    leaps: tuple[Leap, ...] = ()
 
 
 class State:
@@ -55,6 +57,7 @@ class State:
     def __init__(self, model: Model, position: Position) -> None:
         self.parameters = p = deepcopy(position.parameters)
         self.proposals, self.changes = position.proposals, position.changes
+        self.leaps = position.leaps
         self.clusters = new_clusters(position.labels, position.shifts)
         self.likelihood = model.likelihood(p.genes, p.dropout, p.s)
         self.log_detection = log_detection(model.seen, p.dropout)
@@ -77,7 +80,8 @@ class State:
     def position(self) -> Position:
         """Where the chain stands."""
         shifts = self.clusters.shifts[: self.n_clusters].copy()
-        return Position(self.clusters.labels, shifts, self.parameters, self.proposals, self.changes)
+        learnt = self.proposals, self.changes, self.leaps
+        return Position(self.clusters.labels, shifts, self.parameters, *learnt)
 
 
 @kernel(_nrt=False, nogil=False, fastmath={"reassoc"})

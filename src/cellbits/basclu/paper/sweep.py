@@ -9,6 +9,7 @@ from cellbits.basclu.paper.moves.dropout import update_dropout
 from cellbits.basclu.paper.moves.genes import update_genes
 from cellbits.basclu.paper.moves.hyperparameters import update_hyperparameters
 from cellbits.basclu.paper.moves.labels import update_labels
+from cellbits.basclu.paper.moves.leap import leap_between_peaks
 from cellbits.basclu.paper.moves.library_sizes import update_library_sizes
 from cellbits.basclu.paper.moves.on_probabilities import draw_on_probabilities
 from cellbits.basclu.paper.moves.replay import replay_changes
@@ -16,8 +17,10 @@ from cellbits.basclu.paper.moves.split_merge import update_by_split_or_merge
 from cellbits.basclu.paper.moves.tables import fill_tables
 from cellbits.basclu.paper.state import State
 
-#: The moves that sum π out come before its draw, and those that condition on it after.
+#: The moves that sum π out come before its draw, and those that condition on it after. A leap
+#: makes tables of its own, and comes before the usual ones are filled.
 MOVES = (
+    leap_between_peaks,
     fill_tables,
     update_genes,
     update_hyperparameters,

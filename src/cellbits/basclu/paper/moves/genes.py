@@ -31,6 +31,19 @@ def update_genes(model: Model, state: State, rng: np.random.Generator) -> None:
     adopt_genes(state.clusters, state.proposed_clusters, accepted)
 
 
+def log_priors(candidates: np.ndarray, priors: Priors, parameters: Parameters) -> np.ndarray:
+    """The log prior of each column of candidates × 4 × genes, up to a constant."""
+    return _log_priors(candidates, _constants(priors, parameters))
+
+
+@kernel
+def _log_priors(candidates: np.ndarray, constants: tuple[float, ...]) -> np.ndarray:
+    logs = np.empty((len(candidates), candidates.shape[2]))
+    for n, j in np.ndindex(logs.shape):
+        logs[n, j] = _log_prior(candidates[n], j, constants)
+    return logs
+
+
 def _constants(priors: Priors, parameters: Parameters) -> tuple[float, ...]:
     shapes = (float(priors.alpha_delta), float(priors.alpha_0), float(priors.alpha_1))
     rates = (parameters.beta_delta, parameters.beta_0, parameters.beta_1)
