@@ -190,7 +190,7 @@ def only_leaps(monkeypatch):
 
 
 def test_leaps_alone_keep_the_joint_distribution(only_leaps):
-    score, name = paper_geweke(True, 5000, only_leaps)
+    score, name = paper_geweke(True, 10_000, only_leaps)
     assert score < LARGEST_Z, name
 
 

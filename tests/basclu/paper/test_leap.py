@@ -69,9 +69,9 @@ def test_a_leap_is_listed_for_the_lasting_difference_and_not_for_a_restless_cell
     assert found.cells.tolist() == [3, 4, 5] and found.beta_step == pytest.approx(np.log(2))
     np.testing.assert_array_equal(together(found.placed(first, 1)), together(second))
 
-    # It is remembered for a while after the chains have all crossed.
+    # It is remembered after the chains have all crossed.
     [kept] = slowest_leaps([found], draws[[1, 1]], betas)
-    assert kept.beta_step == found.beta_step and kept.slowness < found.slowness
+    assert kept.beta_step == found.beta_step and kept.slowness == found.slowness
 
 
 def test_every_listed_leap_is_its_own_reverse():

@@ -14,8 +14,6 @@ _MOST_LEAPS = 8
 _COMPARED_PARTITIONS = 20  # of each chain
 #: A chain that picks one of two sides afresh in each draw has a `Leap.slowness` of at most 1.
 _LEAST_SLOWNESS = 1.0
-#: A leap that works no longer looks slow, so its old slowness counts too, by this factor.
-_MEMORY = 0.8
 
 
 class Leap(NamedTuple):
@@ -61,12 +59,12 @@ def slowest_leaps(old: Iterable[Leap], draws: np.ndarray, betas: np.ndarray) -> 
 
     distinct: dict[bytes, Leap] = {}
     for leap in (*old, *new):
-        directions = leap.directions(np.concatenate(draws)).reshape(betas.shape)
+        directions = leap.directions(draws.reshape(betas.size, -1)).reshape(betas.shape)
+        measured = _measured(leap, directions, betas)
         # Leaps that sort the draws alike are one leap, whichever side they call the first.
-        if (-directions).tobytes() not in distinct:
-            distinct.setdefault(directions.tobytes(), _measured(leap, directions, betas))
-    slow = [leap for leap in distinct.values() if leap.slowness > _LEAST_SLOWNESS]
-    return tuple(sorted(slow, key=lambda leap: -leap.slowness)[:_MOST_LEAPS])
+        if measured.slowness > _LEAST_SLOWNESS and (-directions).tobytes() not in distinct:
+            distinct.setdefault(directions.tobytes(), measured)
+    return tuple(sorted(distinct.values(), key=lambda leap: -leap.slowness)[:_MOST_LEAPS])
 
 
 def _measured(leap: Leap, directions: np.ndarray, betas: np.ndarray) -> Leap:
@@ -74,7 +72,8 @@ def _measured(leap: Leap, directions: np.ndarray, betas: np.ndarray) -> Leap:
     crossings = sum(np.count_nonzero(np.diff(chain[chain != 0])) for chain in directions)
     slowness = min(len(first), len(second)) / (1 + crossings)
     step = float(second.mean() - first.mean()) if slowness else leap.beta_step
-    return leap._replace(beta_step=step, slowness=float(max(slowness, _MEMORY * leap.slowness)))
+    # A leap that works no longer looks slow, so it keeps the most that it has shown.
+    return leap._replace(beta_step=step, slowness=float(max(slowness, leap.slowness)))
 
 
 def _stays(before: np.ndarray, after: np.ndarray) -> np.ndarray:
