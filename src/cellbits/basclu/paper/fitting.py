@@ -62,7 +62,7 @@ def fit_paper(
         Chains, each from its own start.
     max_sweeps
         By default as many as take the same time at any size, about a minute and a half of one
-        core, but at least 160.
+        core, but at least 160. Leaps can make that two or three times as long.
     random_state
         A seed or a generator.
     execution
