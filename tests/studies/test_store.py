@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -51,6 +52,23 @@ def test_a_default_table_is_read_and_only_its_slice_is_recomputed(study):
     }
     pd.testing.assert_frame_equal(study.table(size=(1, 2), scale=0.5), pd.DataFrame(expected))
     assert study.run.calls == [("a", 2)]
+
+
+@pytest.mark.filterwarnings("default")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_tasks_warning_is_stored_with_its_table_or_else_shown_once(study, n_jobs):
+    def doubting(method, size, scale):
+        if method == "b":
+            warnings.warn("a doubt", stacklevel=1)
+        return {"gene": "a", "score": size}
+
+    study = replace(study, run=doubting)
+    with pytest.warns(UserWarning, match="a doubt") as said:
+        study.table(full=True, n_jobs=n_jobs)
+    assert len(said) == 1 and study.stored_warnings() == []
+    for only in (None, {"method": ["a"]}):
+        study.rerun(only, n_jobs=n_jobs)
+        assert study.stored_warnings() == ["a doubt"]
 
 
 def test_a_slice_may_drift_only_within_its_tolerance(study):

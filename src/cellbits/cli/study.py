@@ -53,6 +53,7 @@ def study(
         print(name)
         path = studies[name].rerun(selection, n_jobs=jobs, scheduler=scheduler, progress=_report)
         print(f"Wrote {path}")
+        _print_warnings(studies[name])
 
 
 def _matching(patterns: Sequence[str], studies: Mapping[str, "Study"]) -> list[str]:
@@ -73,6 +74,12 @@ def _list(studies: Mapping[str, "Study"]) -> None:
         times = f"{took.seconds:>8,.0f}{took.cpu_seconds:>7,.0f}" if took else " " * 15
         axes = " × ".join(f"{len(values)} {axis}" for axis, values in found.grid.items())
         print(f"{name:<24}{times}  {axes}")
+        _print_warnings(found)
+
+
+def _print_warnings(study: "Study") -> None:
+    for message in study.stored_warnings():
+        print(f"  warned: {message}")
 
 
 def _report(done: int, total: int) -> None:

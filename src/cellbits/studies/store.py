@@ -23,6 +23,7 @@ import json
 import os
 import pkgutil
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -159,6 +160,10 @@ class Study:
         record = self._stored_record()
         return Duration(**record["duration"]) if "duration" in record else None
 
+    def stored_warnings(self) -> list[str]:
+        """What the run that made the stored table warned of."""
+        return self._stored_record().get("warnings", [])
+
     def rerun(
         self,
         only: Selection | None = None,
@@ -169,7 +174,8 @@ class Study:
     ) -> Path:
         """Recompute the study, store it and return the table's path.
 
-        A run that was interrupted resumes, unless the code has changed since.
+        A run that was interrupted resumes, unless the code has changed since. What the run warns
+        of is stored with the table, and `stored_warnings` gives it.
 
         Parameters
         ----------
@@ -184,13 +190,17 @@ class Study:
         keeps_rows = before and len(chosen) < len(self._tasks())
         if keeps_rows and before["settings"] != self._parameters()["settings"]:
             raise InputError(f"the settings of {self.name} have changed, so rerun all its tasks")
-        text, duration = self._compute(chosen, n_jobs, scheduler, progress)
-        record = self._record(duration)
+        with warnings.catch_warnings(record=True) as said:
+            text, duration = self._compute(chosen, n_jobs, scheduler, progress)
+        record, messages = self._record(duration), {str(warning.message) for warning in said}
         if keeps_rows:
+            messages.update(self.stored_warnings())
             old = _read_text(self._path(".csv"))
             stored = self._positions(old)
             text = pd.concat([old.drop([i for task in chosen for i in stored[_key(task)]]), text])
             record["duration"] = before.get("duration", record["duration"])
+        if messages:
+            record["warnings"] = sorted(messages)
         positions = self._positions(text)
         text = text.iloc[[i for task in self._tasks() for i in positions[_key(task)]]]
         _write(text.to_csv(index=False, lineterminator="\n"), self._path(".csv"))
@@ -246,6 +256,8 @@ class Study:
             done += 1
             report(done, len(tasks))
         saved = [json.loads(self._progress_path(task).read_bytes()) for task in tasks]
+        for message in sorted({message for task in saved for message in task["warnings"]}):
+            warnings.warn(message, stacklevel=1)
         rows = pd.concat([_read_text(io.StringIO(task["rows"])) for task in saved])
         return rows, Duration(*np.sum([task["duration"] for task in saved], axis=0).round(1))
 
@@ -327,11 +339,13 @@ def all_studies() -> dict[str, Study]:
 
 
 def _time_task(run: Callable[..., Any], settings: Mapping[str, Any], task: Task) -> str:
-    """One task's rows and its duration, as JSON."""
+    """One task's rows, duration and warnings, as JSON. A worker may have no one to warn."""
     start, cpu_start = time.perf_counter(), time.process_time()
-    rows = _run_task(run, settings, task)
+    with warnings.catch_warnings(record=True) as said:
+        rows = _run_task(run, settings, task)
+    messages = sorted({str(warning.message) for warning in said})
     duration = Duration(time.perf_counter() - start, time.process_time() - cpu_start)
-    return json.dumps({"rows": rows, "duration": duration})
+    return json.dumps({"rows": rows, "duration": duration, "warnings": messages})
 
 
 def _run_task(run: Callable[..., Any], settings: Mapping[str, Any], task: Task) -> str:

@@ -9,6 +9,13 @@ from cellbits.studies.networks import retina
 from cellbits.studies.store import Study
 from cellbits.studies.timing import COMMAND, best_time, run_measured
 
+# In a notebook's own process, importing BoNesis would set up menus, and say so on the page.
+_BONESIS = """
+import pathlib, sys
+from cellbits.studies.speed.network_speed import bonesis_seconds
+pathlib.Path(sys.argv[2]).write_text(str(bonesis_seconds(sys.argv[1])))
+"""
+
 
 def time_inference(pooling: str) -> dict[str, float]:
     """One run of our whole command, checks included, and of BoNesis's core-guided search alone."""
@@ -21,7 +28,13 @@ def time_inference(pooling: str) -> dict[str, float]:
         options += [f"--stable={fate}" for fate in retina.FATES]
         options += [f"--prior={folder / 'prior.csv'}", f"--output={folder / 'out'}"]
         ours = run_measured(COMMAND, "infer", folder / "states.csv", *options)["seconds"]
+        run_measured(_BONESIS, pooling, folder / "seconds.txt")
+        return {"cellbits": ours, "BoNesis": float((folder / "seconds.txt").read_text())}
 
+
+def bonesis_seconds(pooling: str) -> float:
+    """The seconds of BoNesis's search, without its import or set-up."""
+    states, prior = retina.authors_states(pooling), retina.authors_prior()
     bonesis = import_extra("bonesis", "networks")
     edges = [(source, target, {"sign": sign}) for source, target, sign in prior.to_numpy()]
     graph = bonesis.InfluenceGraph(edges, maxclause=8, canonic=False, allow_skipping_nodes=True)
@@ -34,7 +47,7 @@ def time_inference(pooling: str) -> dict[str, float]:
     model.maximize_nodes()
     model.maximize_strong_constants()
     view = bonesis.NonStrongConstantNodesView(model, limit=1, clingo_opt_strategy="usc", quiet=True)
-    return {"cellbits": ours, "BoNesis": best_time(lambda: list(view), 1)}
+    return best_time(lambda: list(view), 1)
 
 
 INFERENCE = Study("speed_inference", time_inference, grid={"pooling": ["sum"]})

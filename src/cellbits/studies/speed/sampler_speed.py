@@ -20,7 +20,7 @@ _FIRST_FIT = """
 import sys
 from cellbits.basclu import BasClu, simulate_scenario
 data = simulate_scenario(int(sys.argv[1]), 0)
-BasClu("paper", random_state=0).fit_log(data.x, data.s)
+BasClu("paper", random_state=0, progress=False).fit_log(data.x, data.s)
 """
 _WARM = """
 import json, pathlib, sys
