@@ -1,9 +1,12 @@
 """Stopwatches for calls and for whole processes."""
 
+import json
 import os
 import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
@@ -17,6 +20,11 @@ import resource, subprocess, sys
 subprocess.run([sys.executable, "-c", *sys.argv[1:]], check=True, stdout=subprocess.DEVNULL)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(peak if sys.platform == "darwin" else peak * 1024)
+"""
+_CALL = """
+import json, pathlib, pkgutil, sys
+result = pkgutil.resolve_name(sys.argv[1])(json.loads(sys.argv[2]))
+pathlib.Path(sys.argv[3]).write_text(json.dumps(result))
 """
 
 
@@ -36,3 +44,11 @@ def run_measured(code: str, *arguments: Any, **environment: str) -> dict[str, fl
     environment["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     peak = subprocess.check_output(command, env=os.environ | environment)
     return {"seconds": perf_counter() - start, "peak_gb": int(peak) / 1e9}
+
+
+def in_new_process(function: Callable[[Any], Any], argument: Any, **environment: str) -> Any:
+    """What a top-level function returns in a new Python. Its argument and result are JSON."""
+    with TemporaryDirectory(prefix="cellbits-") as folder:
+        name, result = f"{function.__module__}:{function.__name__}", Path(folder, "result.json")
+        run_measured(_CALL, name, json.dumps(argument), result, **environment)
+        return json.loads(result.read_text())

@@ -107,8 +107,13 @@ class Joins(NamedTuple):
 
     def with_pairs(self, pairs: np.ndarray) -> "Joins":
         """With these distinct groups joined too, last and as far apart as can be."""
-        added = (np.append(part, np.full(len(pairs), np.inf, part.dtype)) for part in self[2:])
-        return Joins(self.n_components, np.vstack([self.pairs, pairs]), *added)
+        infinite = np.full(len(pairs), np.inf)
+        return self._replace(
+            pairs=np.vstack([self.pairs, pairs]),
+            heights=np.append(self.heights, infinite),
+            evident=np.append(self.evident, np.ones(len(pairs), bool)),
+            differing=np.append(self.differing, infinite),
+        )
 
     def within_distinct(self) -> "Joins":
         """With only the distinct groups left as types."""

@@ -49,7 +49,7 @@ class Sight(NamedTuple):
     def where_evident(self) -> "Sight":
         """With only the types that have the evidence, and with its heap marked."""
         evident = self._replace(joins=self.joins.where_evident())
-        return evident._replace(heap=_heap(evident))
+        return evident._replace(heap=_heap(evident.sums.merged(evident.types())))
 
 
 class Looker(NamedTuple):
@@ -96,9 +96,8 @@ class Looker(NamedTuple):
         return Sight(genes, projection, profiles, centres, components, sums, joins)
 
 
-def _heap(sight: Sight) -> int:
+def _heap(sums: GroupSums) -> int:
     """The largest type if, beside most of the others, it has no gene of its own. Otherwise −1."""
-    sums = sight.sums.merged(sight.types())
     largest = int(sums.cells.argmax())
     n_own = np.delete((switches(sums.take([largest]), sums) > 0).sum(axis=1), largest)
     return largest if len(n_own) and not np.median(n_own) else -1
@@ -106,8 +105,8 @@ def _heap(sight: Sight) -> int:
 
 def _telling_genes(sight: Sight) -> np.ndarray:
     """For each gene of the look, whether some type differs in it from a heap, however faintly."""
-    heap, sums = _heap(sight), sight.sums.merged(sight.types())
-    if heap < 0:
+    sums = sight.sums.merged(sight.types())
+    if (heap := _heap(sums)) < 0:
         return np.zeros(len(sight.genes), bool)
     return np.count_nonzero(switches(sums, sums.take([heap]), FAINT_FOLD), axis=0) > 0
 

@@ -7,14 +7,7 @@ from cellbits.errors import import_extra
 from cellbits.io import write_matrix, write_table
 from cellbits.studies.networks import retina
 from cellbits.studies.store import Study
-from cellbits.studies.timing import COMMAND, best_time, run_measured
-
-# In a notebook's own process, importing BoNesis would set up menus, and say so on the page.
-_BONESIS = """
-import pathlib, sys
-from cellbits.studies.speed.network_speed import bonesis_seconds
-pathlib.Path(sys.argv[2]).write_text(str(bonesis_seconds(sys.argv[1])))
-"""
+from cellbits.studies.timing import COMMAND, best_time, in_new_process, run_measured
 
 
 def time_inference(pooling: str) -> dict[str, float]:
@@ -28,8 +21,8 @@ def time_inference(pooling: str) -> dict[str, float]:
         options += [f"--stable={fate}" for fate in retina.FATES]
         options += [f"--prior={folder / 'prior.csv'}", f"--output={folder / 'out'}"]
         ours = run_measured(COMMAND, "infer", folder / "states.csv", *options)["seconds"]
-        run_measured(_BONESIS, pooling, folder / "seconds.txt")
-        return {"cellbits": ours, "BoNesis": float((folder / "seconds.txt").read_text())}
+    # In a notebook's own process, importing BoNesis would set up menus, and say so on the page.
+    return {"cellbits": ours, "BoNesis": in_new_process(bonesis_seconds, pooling)}
 
 
 def bonesis_seconds(pooling: str) -> float:

@@ -1,7 +1,5 @@
 """How long the paper's sampler takes to sweep, to converge and to compile."""
 
-import json
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -14,18 +12,13 @@ from cellbits.basclu.paper.start import random_start
 from cellbits.basclu.paper.state import State
 from cellbits.basclu.paper.sweep import sweep
 from cellbits.studies.store import Study
-from cellbits.studies.timing import best_time, run_measured
+from cellbits.studies.timing import best_time, in_new_process, run_measured
 
 _FIRST_FIT = """
 import sys
 from cellbits.basclu import BasClu, simulate_scenario
 data = simulate_scenario(int(sys.argv[1]), 0)
 BasClu("paper", random_state=0, progress=False).fit_log(data.x, data.s)
-"""
-_WARM = """
-import json, pathlib, sys
-from cellbits.studies.speed.sampler_speed import warm_seconds
-pathlib.Path(sys.argv[2]).write_text(json.dumps(warm_seconds(int(sys.argv[1]))))
 """
 
 
@@ -65,10 +58,9 @@ def time_sampler(scenario: int) -> pd.DataFrame:
     rows = []
     for name, environment in instruction_sets().items():
         with TemporaryDirectory(prefix="cellbits-") as empty:
-            settings, result = environment | {"NUMBA_CACHE_DIR": empty}, Path(empty, "warm.json")
+            settings = environment | {"NUMBA_CACHE_DIR": empty}
             first, second = (run_measured(_FIRST_FIT, scenario, **settings) for _ in range(2))
-            run_measured(_WARM, scenario, result, **settings)
-            seconds = json.loads(result.read_text())
+            seconds = in_new_process(warm_seconds, scenario, **settings)
         seconds["compilation"] = first["seconds"] - second["seconds"]
         rows += [(name, *step) for step in seconds.items()]
     return pd.DataFrame(rows, columns=["instructions", "step", "seconds"])
